@@ -1,0 +1,1 @@
+"""Foundations that know nothing of SVMs: arrays, threads, compilation and errors."""

@@ -1,0 +1,89 @@
+"""What a long computation is given: threads, a deadline and somewhere to report progress."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+from dualgap.core import threads
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Progress(NamedTuple):
+    """A solver's report of where it stands."""
+
+    iteration: int
+    error: float  # the quantity that `tol` bounds
+    parts_done: int = 0
+    parts: int = 1
+
+
+Reporter = Callable[[Progress], None]
+
+
+@dataclass
+class Run:
+    """The resources of one fit or prediction. The default works on the calling thread alone."""
+
+    threads: int = 1
+    deadline: float = math.inf
+    report: Reporter = lambda progress: None
+    _interrupted: list[BaseException] = field(default_factory=list)  # shared with `replace` copies
+
+    def out_of_time(self) -> bool:
+        """Tell whether the deadline has passed. In a helper thread, also pass Ctrl-C on."""
+        if self._interrupted:
+            raise KeyboardInterrupt
+        return time.monotonic() > self.deadline
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """Return `function` of each item, in order, with idle threads helping. Calls may nest.
+
+        Cut the items by the size of the work, never by `threads`: then no result depends on it.
+        """
+        results: list[Any] = [None] * len(items)
+        pending = iter(range(len(items)))
+
+        def drain() -> None:
+            try:
+                for k in pending:
+                    self.out_of_time()
+                    results[k] = function(items[k])
+            except BaseException:
+                list(pending)  # leave nothing for the other threads to start
+                raise
+
+        helpers = [threads.pool().submit(drain) for _ in range(min(self.threads, len(items)) - 1)]
+        try:
+            drain()
+            for helper in helpers:
+                if not helper.cancel():
+                    helper.result()
+        except KeyboardInterrupt as interrupt:
+            self._interrupted.append(interrupt)
+            raise
+        finally:
+            for helper in helpers:
+                if not helper.cancel():
+                    helper.exception()
+        return results
+
+
+@contextmanager
+def start_run(
+    n_jobs: int | None = None, time_limit: float | None = None, report: Reporter = Run.report
+) -> Iterator[Run]:
+    """Yield a `Run` on `n_jobs` threads, with BLAS held to one thread meanwhile.
+
+    `None` takes every core that the caller's BLAS and OpenMP limits allow. Negative numbers count
+    back from there, as in joblib.
+    """
+    with threads.single_threaded_blas() as allowed:
+        if n_jobs is None or n_jobs < 0:
+            n_jobs = max(allowed + 1 + (n_jobs or -1), 1)
+        deadline = math.inf if time_limit is None else time.monotonic() + time_limit
+        yield Run(min(n_jobs, threads.cpu_count()), deadline, report)

@@ -1,0 +1,1 @@
+"""Thin scikit-learn classes: they validate, build problems and adopt a model."""

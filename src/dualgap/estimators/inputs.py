@@ -1,0 +1,118 @@
+"""Checks of rows, targets and weights.
+
+scikit-learn's checks define what is accepted and word the errors. They cost more than a tiny fit,
+so arrays that plainly pass them go round.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, validate_data
+
+from dualgap.core.arrays import Floats, Rows
+from dualgap.core.data import Data
+from dualgap.core.errors import InputError
+
+_FLOATS = (np.float64, np.float32)
+_ROW_CHECKS = {"accept_sparse": "csr", "dtype": _FLOATS}
+_NOTHING = np.empty(0)
+
+
+def check_rows(estimator: BaseEstimator, X: Any, *, reset: bool = False) -> Rows:
+    """Return `X` as finite float rows, like those seen in `fit` unless `reset` records them."""
+    if _is_plain(estimator, X) and (reset or X.shape[1] == estimator.n_features_in_):
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        return X
+    return _tidy(validate_data(estimator, X, reset=reset, **_ROW_CHECKS))
+
+
+def check_data(
+    estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, *, reset: bool = True
+) -> Data:
+    """Return the arguments of `fit` as `Data`, and record the features on `estimator`.
+
+    A class whose rows all have weight 0 is left out of `classes`, as if the rows were removed.
+    """
+    real = isinstance(estimator, RegressorMixin)
+    if not (real or isinstance(estimator, ClassifierMixin)):
+        X = check_rows(estimator, X, reset=reset)
+        return Data(X, _NOTHING, check_weights(sample_weight, X.shape[0]), _NOTHING)
+
+    vector = type(y) is np.ndarray and y.ndim == 1
+    plain_y = vector and (y.dtype.kind in "biu" or (y.dtype.kind == "f" and _is_finite(y)))
+    if plain_y and type(X) is np.ndarray and X.shape[:1] == y.shape:
+        X = check_rows(estimator, X, reset=reset)
+    else:
+        X, y = validate_data(estimator, X, y, reset=reset, y_numeric=real, **_ROW_CHECKS)
+        X = _tidy(X)
+    weights = check_weights(sample_weight, len(y))
+    if real:
+        return Data(X, y.astype(np.float64, copy=False), weights, _NOTHING)
+
+    if not plain_y or (y.dtype.kind == "f" and (y != np.rint(y)).any()):
+        check_classification_targets(y)
+    classes = np.unique(y if sample_weight is None else y[weights > 0])
+    if len(classes) < 2:
+        among = "" if sample_weight is None else " among the rows whose weight is above 0"
+        raise InputError(f"The number of classes has to be greater than one; got 1 class{among}.")
+    return Data(X, np.minimum(classes.searchsorted(y), len(classes) - 1), weights, classes)
+
+
+def check_weights(sample_weight: Any, rows: int) -> Floats:
+    """Return one finite, non-negative float64 weight per row, not all 0."""
+    if sample_weight is None:
+        return np.ones(rows)
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(rows, sample_weight)
+    weights = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, order="C", input_name="sample_weight"
+    )
+    if weights.shape != (rows,):
+        raise InputError(f"sample_weight has shape {weights.shape}, but there are {rows} rows.")
+    if weights.min() < 0:
+        row = weights.argmin()
+        raise InputError(f"sample_weight must not be negative; row {row} has {weights[row]:g}.")
+    if not weights.any():
+        raise InputError("Every sample_weight is zero; at least one must be above zero.")
+    return weights if weights.flags.writeable else weights.copy()
+
+
+def class_weights(class_weight: Any, data: Data) -> Floats:
+    """Return each class's weight. `"balanced"` counts a row of weight `w` as `w` rows."""
+    if class_weight is None:
+        return np.ones(len(data.classes))
+    if class_weight == "balanced":
+        totals = np.bincount(data.y, data.weights, len(data.classes))
+        return totals.sum() / (len(totals) * totals)
+    weights = compute_class_weight(class_weight, classes=data.classes, y=data.classes)
+    if not (np.isfinite(weights).all() and weights.min() >= 0):
+        raise InputError(f"class_weight must be finite and not negative. Got {class_weight!r}.")
+    return weights
+
+
+def _is_plain(estimator: BaseEstimator, X: Any) -> bool:
+    is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype in _FLOATS
+    return is_matrix and not hasattr(estimator, "feature_names_in_") and _is_finite(X)
+
+
+def _is_finite(values: Floats) -> bool:
+    with np.errstate(over="ignore", invalid="ignore"):
+        return math.isfinite(np.einsum("ij"[: values.ndim] + "->", values))
+
+
+def _tidy(X: Rows) -> Rows:
+    """Return sparse rows with sorted, distinct entries that lie inside the matrix."""
+    if not sp.issparse(X):
+        return X
+    X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)  # SciPy caches flags on the object
+    X.check_format(full_check=True)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X

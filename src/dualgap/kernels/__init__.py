@@ -1,0 +1,1 @@
+"""Kernel functions, and products with kernel matrices that are never formed whole."""

@@ -1,0 +1,1 @@
+"""The mathematics: problems, their certificates and the fitted models."""
