@@ -1,0 +1,5 @@
+"""Run the `dualgap` command as `python -m dualgap`."""
+
+from dualgap.cli import main
+
+main()

@@ -1,0 +1,56 @@
+"""The `dualgap` command. Each command imports what it needs when it runs, so `--help` is quick."""
+
+import io
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Annotated, NoReturn
+
+import typer
+
+from dualgap import __version__
+from dualgap.cli.terminal import note
+from dualgap.core.errors import DualgapError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"dualgap {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Support vector machines that prove how close each fit is to its optimum."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command. Bad input ends in one line on standard error, and exit status 1."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+            app(arguments, prog_name="dualgap")
+    except DualgapError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+    except MemoryError:
+        _fail("There is not enough memory for this job.")
+
+
+def _fail(message: str) -> NoReturn:
+    note(f"Error: {message}")
+    sys.exit(1)

@@ -1,0 +1,1 @@
+"""Reading and writing: tables, LIBSVM's text formats and model files."""
