@@ -1,0 +1,1 @@
+"""Arithmetic that decides signs: numbers, intervals, linear and polynomial systems."""

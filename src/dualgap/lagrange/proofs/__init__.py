@@ -1,0 +1,1 @@
+"""The arguments that earn a status. Each either proves its claim or declines."""

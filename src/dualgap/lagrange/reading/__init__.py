@@ -1,0 +1,1 @@
+"""From text or SymPy expressions to a `Problem`."""

@@ -1,0 +1,1 @@
+"""Two ways to find candidate points: by algebra, and numerically."""

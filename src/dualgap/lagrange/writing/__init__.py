@@ -1,0 +1,1 @@
+"""The working, as text, Markdown or LaTeX."""
