@@ -1,0 +1,173 @@
+"""What the linear estimators share."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from dualgap.core.arrays import Floats
+from dualgap.core.blocks import StoredBlock
+from dualgap.core.data import Data
+from dualgap.core.errors import InputError
+from dualgap.core.run import Run
+from dualgap.estimators.base import Estimator
+from dualgap.estimators.inputs import class_weights
+from dualgap.estimators.parameters import FLAG, RANDOM_STATE, RUN_RULES
+from dualgap.problems.linear.model import LinearModel
+from dualgap.problems.linear.problem import Problem, Solution
+from dualgap.solvers.linear.automatic import Start, solve
+
+LINEAR_RULES = RUN_RULES | {
+    "fit_intercept": FLAG,
+    "penalize_intercept": FLAG,
+    "random_state": RANDOM_STATE,
+}
+
+
+class LinearEstimator(Estimator):
+    """An estimator that poses one linear `Problem`."""
+
+    tol_measure = "relative gap"
+    model_: LinearModel
+
+    def pose(self, data: Data) -> tuple[Problem, Floats]:
+        """Return the problem that the parameters set for `data`, and each row's cost."""
+        raise NotImplementedError
+
+    def fit_data(self, data: Data, run: Run) -> None:
+        problem, whole = self.pose_on_rows(data)
+        solution = solve(problem, whole, run, self.tol, self.max_iter, self._start(problem, whole))
+        self.adopt_solution(problem, solution, data.classes)
+        vars(self).pop("_unit_duals", None)
+        if self.warm_start:  # only a hint for the next fit, so no part of the model
+            self._unit_duals = solution.duals / whole.costs.sum()
+
+    def pose_on_rows(self, data: Data) -> tuple[Problem, StoredBlock]:
+        """Return the problem, and the rows as its solvers take them."""
+        problem, costs = self.pose(data)
+        return problem, StoredBlock(data.X, data.y.astype(np.float64), costs)
+
+    def adopt_solution(self, problem: Problem, solution: Solution, classes: np.ndarray) -> None:
+        """Take on the fitted attributes of `solution`. A regressor's `classes` are empty."""
+        W = solution.weights.reshape(-1, problem.features + 1)
+        if len(W) == 2:
+            W = W[1:] - W[:1]
+        intercept = W[:, -1].copy()
+        if problem.loss.width > 2 and problem.has_free_intercept:
+            intercept -= intercept.mean()
+        loss = float(solution.losses.sum())
+        self.adopt(
+            model_=LinearModel(np.asfortranarray(W[:, :-1]), intercept),
+            certificate_=solution.certificate,
+            n_iter_=int(solution.iterations),
+            data_loss_=loss,
+            penalty_loss_=float(solution.certificate.primals.sum()) - loss,
+            **({"classes_": classes} if len(classes) else {}),
+        )
+
+    def _start(self, problem: Problem, whole: StoredBlock) -> Start | None:
+        if not (self.warm_start and self.__sklearn_is_fitted__()):
+            return None
+        W = weights_for(problem, self.model_.coef, self.model_.intercept)
+        if W is None:
+            return None
+        duals = vars(self).get("_unit_duals", np.empty(0))
+        same_shape = duals.shape == (len(W), len(whole.y), problem.loss.width)
+        return Start(W, duals * whole.costs.sum() if same_shape else None)
+
+    @property
+    def coef_(self) -> Floats:
+        """The weights of the features."""
+        return self._model.coef
+
+    @coef_.setter
+    def coef_(self, value: Any) -> None:
+        coef = value if sp.issparse(value) else np.atleast_2d(np.asarray(value, np.float64))
+        self.model_ = replace(self._model, coef=coef)
+
+    @property
+    def intercept_(self) -> Floats:
+        """The constant in each score."""
+        return self._model.intercept
+
+    @intercept_.setter
+    def intercept_(self, value: Any) -> None:
+        self.model_ = replace(self._model, intercept=np.atleast_1d(np.asarray(value, np.float64)))
+
+    @property
+    def _model(self) -> LinearModel:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        return self.model_
+
+
+class LinearClassifier(ClassifierMixin, LinearEstimator):
+    """A linear estimator that predicts the class with the highest score."""
+
+    classes_: np.ndarray
+
+    def decision_function(self, X: Any) -> Floats:
+        """Return each class's score, or with two classes the lead of `classes_[1]`.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes) or (n_samples,)
+        """
+        rows = self._rows_to_predict(X)
+        scores = self.model_.scores(rows)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the class with the highest score.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        scores = self.decision_function(X)
+        return self.classes_.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
+
+    def sparsify(self) -> Self:
+        """Store `coef_` as a sparse matrix, which is smaller when L1 has left few weights."""
+        self.coef_ = sp.csr_matrix(self.coef_)
+        return self
+
+    def densify(self) -> Self:
+        """Store `coef_` as an array again."""
+        self.coef_ = _dense(self.coef_)
+        return self
+
+    def _class_weights(self, data: Data) -> Floats:
+        weights = class_weights(self.class_weight, data)
+        if np.count_nonzero(weights) < 2:
+            raise InputError(
+                "class_weight must leave at least two classes with a weight above 0. "
+                f"Got {self.class_weight!r}."
+            )
+        return weights
+
+
+def weights_for(problem: Problem, coef: Any, intercept: Any) -> Floats | None:
+    """Return public attributes as weights in `problem.shape`, or `None` if they do not fit it."""
+    coef = np.atleast_2d(_dense(coef))
+    W = np.empty((len(coef), coef.shape[1] + 1))
+    W[:, :-1], W[:, -1] = coef, intercept
+    parts, width, entries = problem.shape
+    if width == 2 and len(W) == 1:
+        W = np.vstack([-W, W]) / 2
+    return W.reshape(problem.shape) if W.shape == (parts * width, entries) else None
+
+
+def _dense(coef: Any) -> Floats:
+    return coef.toarray() if sp.issparse(coef) else coef

@@ -1,0 +1,1 @@
+"""Linear SVMs: their losses, penalties, bounds and fitted model."""

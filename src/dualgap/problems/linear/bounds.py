@@ -1,0 +1,190 @@
+"""Both bounds on the optimum, from any weights and any duals that are within their boxes.
+
+    primal = Σ loss(scores) + penalty(W)
+    dual   = −Σ loss*(u) − penalty*(−Σ u xᵀ)
+
+Everything is recomputed from the rows, so the proof does not depend on the solver being right.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dualgap.core.arrays import Floats, Indices, Mask
+from dualgap.core.blocks import Block, Blocks, Largest, MemoryBlocks, StoredBlock, Sums
+from dualgap.core.compiled import compiled
+from dualgap.core.rows import accumulate, multiply
+from dualgap.core.run import Run
+from dualgap.problems.certificate import Certificate, Status, earned_codes, relative_gaps
+from dualgap.problems.linear.balance import balanced, flows_of, shares_to_keep
+from dualgap.problems.linear.losses import TUBE, Loss, respond, totals
+from dualgap.problems.linear.penalty import Penalty, conjugate, steepest, value_of
+from dualgap.problems.linear.problem import Frame, Problem, Solution, find_frame, spreads
+
+_VOID_NOTE = "With no penalty, the dual's equality constraints are met to 11 digits, not exactly."
+
+
+class RowState(NamedTuple):
+    """What a block remembers, each as parts × rows × width. Bounds need only the duals."""
+
+    duals: Floats
+    scores: Floats | None = None
+    anchors: Floats | None = None  # the duals that Newton's proximal steps start from
+    change: Floats | None = None  # of the scores, along Newton's direction
+    bends: Floats | None = None
+
+
+class Bounds(NamedTuple):
+    """For each part: both bounds, and the weights that reach the primal."""
+
+    primals: Floats
+    duals: Floats
+    losses: Floats
+    violations: Floats
+    weights: Floats
+
+    @property
+    def gaps(self) -> Floats:
+        """The relative gaps."""
+        return relative_gaps(self.primals, self.duals)
+
+    def update(self, newer: "Bounds", parts: Mask) -> None:
+        """Take over some `parts` of `newer`."""
+        for mine, theirs in zip(self, newer, strict=True):
+            mine[parts] = theirs[parts]
+
+    def certificate(self, problem: Problem, tol: float, stops: Indices) -> Certificate:
+        """Return the certificate. `stops` is the status of each part that misses `tol`."""
+        note = _VOID_NOTE if problem.penalty.is_void else ""
+        codes = earned_codes(self.gaps <= tol, stops)
+        return Certificate(self.primals, self.duals, self.violations, codes, note)
+
+
+class Judge:
+    """Works out bounds for one problem, from the duals in the states of `blocks`."""
+
+    def __init__(self, problem: Problem, frame: Frame, blocks: Blocks, tol: float) -> None:
+        self.problem, self.frame, self.blocks = problem, frame, blocks
+        # At a large cost, a hair's shortfall in the margins outweighs the penalty. Slightly longer
+        # weights predict alike and have none, so they are tried too.
+        rigid = tol == 0 or problem.loss.kind == TUBE or problem.penalty.radius < np.inf
+        self.stretch = 1.0 if rigid else 2.0 if problem.penalty.is_void else 1 + min(tol, 1) / 8
+        self.rounding = np.empty(0)
+        if problem.penalty.is_void:
+            self.rounding = 1e-11 * np.sqrt(spreads(frame, blocks) * frame.total_cost)
+
+    def bounds(self, W: Floats, live: Mask) -> Bounds:
+        """Return the bounds of the `live` parts. The states are left with fresh scores."""
+        problem, W = self.problem, self.problem.penalty.confine(W)
+        shares = None
+        if problem.has_free_intercept:
+            shares = shares_to_keep(self.blocks.reduce(_flows, None)[0])
+        message = problem.loss, self.frame, W, shares, self.stretch, live
+        sums, image, violations = self.blocks.reduce(_survey, message)
+        primals, duals, losses, stretches = self.estimate(W, sums, image, live)
+        return Bounds(primals, duals, losses, violations.value, W * stretches[:, None, None])
+
+    def estimate(self, W: Floats, sums: Floats, image: Floats, live: Mask) -> Floats:
+        """Return primals, duals, losses and the best stretches, taking the duals as balanced.
+
+        `sums` are the loss's `totals`, and `image` is `Σ u xᵀ`.
+        """
+        return _objectives(self.problem.penalty, W, sums, image, self.stretch, self.rounding, live)
+
+
+def assess(
+    problem: Problem,
+    whole: StoredBlock,
+    W: Floats,
+    duals: Floats,
+    tol: float,
+    stop: Status,
+    run: Run,
+) -> Solution:
+    """Return `W` as it is, with the certificate that `duals` give it."""
+    blocks = MemoryBlocks(whole, 1, run)
+    frame = find_frame(problem, blocks)
+    blocks.states = [RowState(duals)]
+    bounds = Judge(problem, frame, blocks, 0).bounds(frame.enter(W), np.ones(len(W), bool))
+    if np.linalg.norm(W[..., :-1], axis=-1).max() > problem.penalty.radius * (1 + 1e-9):
+        bounds.primals[:] = np.inf
+    certificate = bounds.certificate(problem, tol, np.full(len(W), stop.value))
+    return Solution(W, certificate, bounds.losses, 0, duals)
+
+
+def _flows(block: Block, state: RowState, _: None) -> tuple[RowState, Sums]:
+    return state, (flows_of(block.y, state.duals),)
+
+
+def _survey(
+    block: Block, state: RowState, message: tuple[Loss, Frame, Floats, Floats | None, float, Mask]
+) -> tuple[RowState, Sums]:
+    loss, frame, W, shares, stretch, live = message
+    rows, y, costs = frame.pack(block.X), block.y, block.costs
+    scores = multiply(rows, W, live)
+    duals = state.duals if shares is None else balanced(y, state.duals, shares)
+    sums = totals(loss, y, costs, scores, duals, stretch, live)
+    violations = Largest(_violations(loss, y, costs, scores, duals, live))
+    return state._replace(scores=scores), (sums, accumulate(rows, duals, live), violations)
+
+
+@compiled
+def _violations(
+    loss: Loss, y: Floats, costs: Floats, scores: Floats, duals: Floats, live: Mask
+) -> Floats:
+    """Return how far a proximal step moves any `dual / cost`: 0 just when the KKT conditions hold."""
+    parts, size, width = scores.shape
+    ones, moved, largest = np.ones(parts), np.empty(duals.shape), np.zeros(parts)
+    respond(loss, y, costs, scores, scores, np.zeros(parts), duals, ones, live, moved)
+    for p in range(parts):
+        worst = 0.0
+        for i in range(size if live[p] else 0):
+            cost = costs[i] * (loss.boosts[p] if y[i] == loss.labels[p] else 1.0)
+            for k in range(width):
+                if abs(moved[p, i, k] - duals[p, i, k]) > worst * cost:
+                    worst = abs(moved[p, i, k] - duals[p, i, k]) / cost
+        largest[p] = worst
+    return largest
+
+
+@compiled
+def _objectives(
+    penalty: Penalty,
+    W: Floats,
+    sums: Floats,
+    image: Floats,
+    stretch: float,
+    rounding: Floats,
+    live: Mask,
+) -> Floats:
+    result = np.zeros((4, len(W)))
+    for p in range(len(W)):
+        if not live[p]:
+            continue
+        plain = sums[0, p] + value_of(penalty, W[p], 1.0)
+        stretched = sums[1, p] + value_of(penalty, W[p], stretch)
+        longer = 1 if stretched < plain else 0
+        result[0, p], result[2, p] = min(plain, stretched), sums[longer, p]
+        result[3, p] = stretch if longer else 1.0
+
+        # Any fraction of feasible duals is feasible too. Try all of them, the fraction that L1
+        # alone allows, and the best fraction for L2 alone.
+        linear, quadratic, dual = sums[2, p], sums[3, p], 0.0
+        largest, squares = steepest(penalty, image[p])
+        for scale in (
+            1.0,
+            (1 - 1e-15) * penalty.l1 / largest,
+            linear / (2 * quadratic + squares / penalty.l2),
+        ):
+            if 0 < scale <= 1:
+                value = scale * (linear - scale * quadratic) - conjugate(penalty, image[p], scale)
+                dual = value if value > dual else dual
+        if len(rounding) > 0:
+            value = linear - quadratic
+            for k in range(W.shape[1]):
+                for j in range(W.shape[2]):
+                    negligible = abs(image[p, k, j]) <= rounding[j]
+                    value -= abs(image[p, k, j] * W[p, k, j]) if negligible else np.inf
+            dual = value if value > dual else dual
+        result[1, p] = dual
+    return result

@@ -1,0 +1,93 @@
+"""The penalties: one formula covers L1, L2, the elastic net, none, and the max-norm ball."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from dualgap.core.arrays import Floats
+from dualgap.core.compiled import compiled
+
+
+class Penalty(NamedTuple):
+    """`l1 · Σ|w| + l2/2 · Σw²`, where each class's weights must have `‖w‖ ≤ radius`.
+
+    An intercept `b` is penalised like a weight of `reach · b`, so a reach of 0 leaves it free. It
+    is never part of the norm that `radius` bounds.
+    """
+
+    l1: float
+    l2: float
+    radius: float = math.inf
+    reach: float = 0.0
+
+    @property
+    def is_void(self) -> bool:
+        """Whether nothing at all holds the weights back."""
+        return self.l1 == self.l2 == 0 and self.radius == math.inf
+
+    def per_entry(self, features: int) -> tuple[Floats, Floats]:
+        """Return the L1 and the L2 strength of each weight, and then of the intercept."""
+        l1, l2 = np.full(features + 1, self.l1), np.full(features + 1, self.l2)
+        l1[-1] *= self.reach
+        l2[-1] *= self.reach**2
+        return l1, l2
+
+    def confine(self, W: Floats) -> Floats:
+        """Return `W`, whose last entries are intercepts, projected onto the ball."""
+        if self.radius == math.inf:
+            return W
+        confined = W.copy()
+        norms = np.linalg.norm(W[..., :-1], axis=-1, keepdims=True)
+        confined[..., :-1] *= self.radius / np.maximum(norms, self.radius)
+        return confined
+
+
+@compiled
+def shrink(value: float, amount: float) -> float:
+    """Return `value` moved toward 0 by `amount`, and no further."""
+    return value - min(max(value, -amount), amount)
+
+
+@compiled
+def value_of(penalty: Penalty, W: Floats, stretch: float) -> float:
+    """Return the penalty on `stretch · W`, for one part's weights."""
+    absolute = squares = 0.0
+    for k in range(len(W)):
+        for j in range(W.shape[1] - 1):
+            absolute += abs(W[k, j])
+            squares += W[k, j] ** 2
+        absolute += abs(penalty.reach * W[k, -1])
+        squares += (penalty.reach * W[k, -1]) ** 2
+    return stretch * (penalty.l1 * absolute + 0.5 * penalty.l2 * stretch * squares)
+
+
+@compiled
+def conjugate(penalty: Penalty, V: Floats, scale: float) -> float:
+    """Return the largest `scale · V·W − penalty(W)`, leaving out a free intercept."""
+    l1, l2, radius, total = penalty.l1, penalty.l2, penalty.radius, 0.0
+    for k in range(len(V)):
+        squares = 0.0
+        for j in range(V.shape[1] - 1):
+            squares += shrink(scale * V[k, j], l1) ** 2
+        if squares > 0:
+            norm = min(math.sqrt(squares) / l2, radius)
+            total += norm * (math.sqrt(squares) - 0.5 * l2 * norm) if norm < np.inf else np.inf
+        if penalty.reach > 0 and abs(scale * V[k, -1]) > l1 * penalty.reach:
+            total += 0.5 * shrink(scale * V[k, -1] / penalty.reach, l1) ** 2 / l2
+    return total
+
+
+@compiled
+def steepest(penalty: Penalty, V: Floats) -> tuple[float, float]:
+    """Return the largest slope in `V` that the penalty must hold, and the sum of their squares."""
+    largest = squares = 0.0
+    for k in range(len(V)):
+        for j in range(V.shape[1] - 1):
+            squares += V[k, j] ** 2
+        for j in range(V.shape[1] - 1 if penalty.l1 > 0 else 0):
+            largest = max(largest, abs(V[k, j]))
+        if penalty.reach > 0:
+            largest = max(largest, abs(V[k, -1]) / penalty.reach)
+            squares += (V[k, -1] / penalty.reach) ** 2
+    return largest, squares

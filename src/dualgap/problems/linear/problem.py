@@ -1,0 +1,169 @@
+"""The one problem behind every linear model, and what a solver returns.
+
+    minimise  Σᵢ costᵢ · loss(W xᵢ + b, yᵢ)  +  penalty(W, b)
+
+The rows, targets and costs are not part of the record: they come in blocks.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dualgap.core.arrays import Floats, Mask, Rows
+from dualgap.core.blocks import Block, Blocks, Largest, Sums
+from dualgap.core.compiled import compiled
+from dualgap.core.rows import Packed, add, column_squares, pack
+from dualgap.problems.certificate import Certificate
+from dualgap.problems.linear.losses import HINGE, TUBE, Loss
+from dualgap.problems.linear.penalty import Penalty
+
+_SAMPLE = 1024  # rows of a block that go into the centre, which need not be the exact mean
+
+
+class Problem(NamedTuple):
+    """A loss and a penalty, on rows of a given number of features."""
+
+    loss: Loss
+    penalty: Penalty
+    features: int
+    fit_intercept: bool
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """The shape of the weights: parts × width × (features and the intercept)."""
+        return len(self.loss.labels), self.loss.width, self.features + 1
+
+    @property
+    def has_free_intercept(self) -> bool:
+        """Whether there is an intercept that the penalty leaves alone."""
+        return self.fit_intercept and self.penalty.reach == 0
+
+    def of_parts(self, parts: slice | Mask) -> "Problem":
+        """Return some of the independent problems."""
+        return self._replace(loss=self.loss.of_parts(parts))
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Weights in the problem's `shape`, with their proof.
+
+    `losses` holds each part's loss term, and `duals` (parts × rows × width) is empty unless the
+    rows are in memory.
+    """
+
+    weights: Floats
+    certificate: Certificate
+    losses: Floats
+    iterations: int
+    duals: Floats
+
+    @classmethod
+    def join(cls, groups: Sequence["Solution"]) -> "Solution":
+        """Return one solution that holds the parts of all `groups`, in order."""
+        if len(groups) == 1:
+            return groups[0]
+        return cls(
+            np.concatenate([group.weights for group in groups]),
+            Certificate.join([group.certificate for group in groups]),
+            np.concatenate([group.losses for group in groups]),
+            max(group.iterations for group in groups),
+            np.concatenate([group.duals for group in groups]),
+        )
+
+
+class Frame(NamedTuple):
+    """The coordinates in which solvers work.
+
+    A free intercept absorbs any shift of the rows, so dense rows are read as centred. That removes
+    the worst of the ill-conditioning, and of the rounding.
+    """
+
+    centre: Floats
+    bias: float
+    total_cost: float
+    intercepts: Floats  # for each part, a good one while the weights are 0
+
+    def pack(self, X: Rows) -> Packed:
+        """Return rows as they are read in this frame."""
+        return pack(X, self.centre, self.bias)
+
+    def enter(self, W: Floats) -> Floats:
+        """Return the weights that give centred rows the scores that `W` gives the raw ones."""
+        moved = W.copy()
+        moved[..., -1] = self.bias * (W[..., -1] + W[..., :-1] @ self.centre)
+        return moved
+
+    def leave(self, W: Floats) -> Floats:
+        """Undo `enter`."""
+        moved = W.copy()
+        moved[..., -1] -= W[..., :-1] @ self.centre
+        return moved
+
+    def origin(self, problem: Problem) -> Floats:
+        """Return the weights of a cold start."""
+        W = np.zeros(problem.shape)
+        W[:, 0, -1] = self.intercepts
+        return W
+
+
+def find_frame(problem: Problem, blocks: Blocks) -> Frame:
+    """Look at the rows once, and return the frame for `problem`."""
+    loss = problem.loss
+    row_sum, own, cost, target_sum, extremes = blocks.reduce(_describe, problem)
+    intercepts = np.zeros(len(loss.labels))
+    if problem.has_free_intercept and loss.kind == HINGE:
+        rest, own = np.maximum(cost - own, 0), own * loss.boosts
+        intercepts = loss.margin * (own - rest) / np.maximum(own + rest, 1e-300)
+    elif problem.has_free_intercept and loss.kind == TUBE:
+        high, low = extremes.value[0], -extremes.value[1]
+        intercepts += (high + low) / 2 if high - low <= 2 * loss.margin else target_sum / cost
+    centre = row_sum[:-1] / max(row_sum[-1], 1e-300)
+    return Frame(centre, float(problem.fit_intercept), float(cost), intercepts)
+
+
+def _describe(block: Block, state: Any, problem: Problem) -> tuple[Any, Sums]:
+    row_sum = np.zeros((1, problem.features + 1))
+    if problem.has_free_intercept and (rows := pack(block.X, row_sum[0, :-1].copy(), 1.0)).dense:
+        _add_sample(rows, block.costs, row_sum)
+    own, cost, target_sum, extremes = _describe_targets(block.y, block.costs, problem.loss.labels)
+    return state, (row_sum[0], own, cost, target_sum, Largest(extremes))
+
+
+@compiled
+def _add_sample(rows: Packed, costs: Floats, row_sum: Floats) -> None:
+    stride, seen = rows.size // _SAMPLE + 1, 0
+    for i in range(rows.size):
+        if costs[i] > 0 and seen % stride == 0:
+            add(rows, i, stride * costs[i], row_sum, 0)
+            row_sum[0, -1] += stride * costs[i]
+        seen += costs[i] > 0
+
+
+@compiled
+def _describe_targets(
+    y: Floats, costs: Floats, labels: Floats
+) -> tuple[Floats, float, float, Floats]:
+    own, extremes = np.zeros(len(labels)), np.zeros(2)
+    cost, target_sum, high, low = 0.0, 0.0, -np.inf, np.inf
+    for i in range(len(y)):
+        if costs[i] > 0:
+            cost, target_sum = cost + costs[i], target_sum + costs[i] * y[i]
+            high, low = max(high, y[i]), min(low, y[i])
+    for p, label in enumerate(labels):
+        total = 0.0
+        for i in range(len(y)):
+            total += costs[i] if y[i] == label else 0.0
+        own[p] = total
+    extremes[0], extremes[1] = high, -low
+    return own, cost, target_sum, extremes
+
+
+def spreads(frame: Frame, blocks: Blocks) -> Floats:
+    """Return `Σ cost · x²` for each feature and the intercept: the scale of each weight."""
+    return blocks.reduce(_spreads, frame)[0]
+
+
+def _spreads(block: Block, state: Any, frame: Frame) -> tuple[Any, Sums]:
+    return state, (column_squares(frame.pack(block.X), block.costs.reshape(-1, 1))[0],)

@@ -1,0 +1,1 @@
+"""Solvers of the linear problem: coordinate descent, Newton's method, and SGD."""

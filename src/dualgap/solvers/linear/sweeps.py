@@ -1,0 +1,244 @@
+"""The compiled loops of dual coordinate descent."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dualgap.core.arrays import Floats, Indices, Mask
+from dualgap.core.compiled import compiled
+from dualgap.core.rows import Packed, add, dot, length, prefetch, squared_norm
+from dualgap.problems.linear.losses import (
+    WESTON_WATKINS,
+    Loss,
+    interval,
+    joint_step,
+    separate_step,
+    separate_terms,
+)
+from dualgap.problems.linear.penalty import Penalty, shrink
+
+VISIT = 30  # the work of visiting a row, beyond its entries, in units of one entry
+
+
+class Iterate(NamedTuple):
+    """One part's duals, and the weights that follow from them.
+
+    With `V = tether · centres − Σ u xᵀ`, the weights are `W = gain · shrink(V, l1)`. Without L1,
+    only the intercepts' entries of `V` are kept up to date.
+    """
+
+    duals: Floats  # rows × width
+    W: Floats
+    V: Floats
+    centres: Floats
+    gains: Floats  # one for each class, and the last for the intercepts
+    tether: float
+    intercept_tether: float
+    order: Indices  # begins with the rows in play
+    playing: Mask  # for a joint loss, rows × width: the duals in play
+
+
+class Table(NamedTuple):
+    """What the sweeps of all parts read. `norms` is filled in as rows first move."""
+
+    rows: Packed
+    y: Floats
+    costs: Floats
+    norms: Floats
+
+
+@compiled
+def shuffle(order: Indices, count: int, seed: int) -> None:
+    """Permute the first `count` of `order`, by a linear congruential generator."""
+    state = np.uint64(seed) * np.uint64(0x9E3779B97F4A7C15)
+    for at in range(np.uint64(count)):
+        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        other = ((state >> np.uint64(32)) * (at + np.uint64(1))) >> np.uint64(32)
+        order[at], order[other] = order[other], order[at]
+
+
+@compiled
+def _rest(f: float, u: float, low: float, high: float, cost: float, squared: bool) -> float:
+    """Return how far the score could move before a dual at its bound would; below 0 if it must."""
+    if u == 0:
+        return min(f - low, high - f)
+    return -1.0 if squared or abs(u) < cost else f - high if u > 0 else low - f
+
+
+@compiled
+def select(table: Table, loss: Loss, iterate: Iterate, scores: Floats, leeway: float) -> int:
+    """Put in play the duals that are within `leeway` of moving, and return their rows' count."""
+    _, y, costs, _ = table
+    duals, order, playing = iterate.duals, iterate.order, iterate.playing
+    label, boost, count = loss.labels[0], loss.boosts[0], 0
+    for i in range(len(y)):
+        cost = costs[i] * (boost if y[i] == label else 1.0)
+        if loss.width == 1:
+            low, high = interval(loss.kind, loss.margin, label, y[i])
+            wanted = _rest(scores[i, 0], duals[i, 0], low, high, cost, loss.squared) <= leeway
+        else:
+            own, wanted = np.uint64(y[i]), False
+            top = cost if loss.kind == WESTON_WATKINS else np.inf
+            for k in range(np.uint64(loss.width)):
+                excess = loss.margin + scores[i, k] - scores[i, own]
+                rest = _rest(excess, duals[i, k], -np.inf, 0.0, top, False)
+                playing[i, k] = k != own and rest <= leeway
+                wanted |= playing[i, k]
+        order[count] = i
+        count += wanted and cost > 0
+    return count
+
+
+@compiled
+def _add_shrunk(
+    rows: Packed, i: int, amount: float, V: Floats, W: Floats, k: int, l1: float, gain: float
+) -> None:
+    add(rows, i, amount, V, k)
+    if rows.dense:
+        for j in range(len(rows.centre)):
+            W[k, j] = gain * shrink(V[k, j], l1)
+    else:
+        for at in range(rows.starts[i], rows.starts[i + 1]):
+            W[k, rows.columns[at]] = gain * shrink(V[k, rows.columns[at]], l1)
+
+
+@compiled
+def sweep_separate(
+    table: Table, loss: Loss, penalty: Penalty, iterate: Iterate, count: int, leeway: float
+) -> tuple[int, float, float, float, int]:
+    """Step once in each row in play, and retire those that rest by more than `leeway`.
+
+    Return the rows left in play, their share of the gap, the largest change in a score, the rise of
+    the dual's linear term, and the work done.
+    """
+    rows, y, costs, norms = table
+    duals, W, V, _, gains, _, _, order, _ = iterate
+    kind, squared, margin, label, boost = (
+        loss.kind,
+        loss.squared,
+        loss.margin,
+        loss.labels[0],
+        loss.boosts[0],
+    )
+    l1, gain, intercept_gain, d = penalty.l1, gains[0], gains[1], len(rows.centre)
+    kept, gap, largest, rise, work = 0, 0.0, 0.0, 0.0, 0
+    for at in range(count):
+        prefetch(rows, order[min(at + 2, count - 1)])
+        i = order[at]
+        f, u = dot(rows, i, W, 0), duals[i, 0]
+        low, high = interval(kind, margin, label, y[i])
+        cost = costs[i] * (boost if y[i] == label else 1.0)
+        rest = _rest(f, u, low, high, cost, squared)
+        order[kept] = i
+        kept += rest <= leeway
+        work += length(rows, i) + VISIT
+        if rest >= 0:
+            continue
+        if norms[i] < 0:
+            norms[i] = squared_norm(rows, i)
+        inertia = gain * norms[i] + intercept_gain + 1e-300
+        new = separate_step(f, u, inertia, low, high, cost, squared)
+        value, linear, quadratic = separate_terms(f, u, low, high, cost, squared)
+        gap += value - linear + quadratic - u * f
+        rise += separate_terms(f, new, low, high, cost, False)[1] - linear
+        largest = max(largest, abs(new - u) * inertia)
+        duals[i, 0] = new
+        if l1 > 0:
+            _add_shrunk(rows, i, u - new, V, W, 0, l1, gain)
+        else:
+            add(rows, i, gain * (u - new), W, 0)
+        V[0, d] += u - new
+        W[0, d] = intercept_gain * shrink(V[0, d], l1 * penalty.reach)
+        work += length(rows, i)
+    return kept, gap, largest, rise, work
+
+
+@compiled
+def sweep_joint(
+    table: Table, loss: Loss, penalty: Penalty, iterate: Iterate, count: int, leeway: float
+) -> tuple[int, float, float, float, int]:
+    """Do what `sweep_separate` does, with one exact step for all of a row's duals in play."""
+    rows, y, costs, norms = table
+    duals, W, V, _, gains, _, _, order, playing = iterate
+    kind, margin, width, l1, d = loss.kind, loss.margin, loss.width, penalty.l1, len(rows.centre)
+    gain, intercept_gain = 0.0, gains[width]
+    for k in range(width):
+        gain = max(gain, gains[k])
+    excess, wishes, classes = np.empty(width), np.empty(width), np.empty(width, np.uint64)
+    kept, gap, largest, rise, work = 0, 0.0, 0.0, 0.0, 0
+    for at in range(count):
+        prefetch(rows, order[min(at + 1, count - 1)])
+        i = order[at]
+        own, cost, listed = np.uint64(y[i]), costs[i], 0
+        for k in range(np.uint64(width)):
+            classes[listed] = k
+            listed += playing[i, k]
+        floor, level = dot(rows, i, W, own) - margin, 0.0
+        for j in range(listed):
+            excess[j] = dot(rows, i, W, classes[j]) - floor
+            level = max(level, excess[j])
+        work += (listed + 1) * (length(rows, i) + VISIT) + width
+
+        # Under Crammer-Singer, a class must beat the other wrong ones as well as the margin.
+        top, bar = (cost, 0.0) if kind == WESTON_WATKINS else (np.inf, level)
+        size, held, row_gap = 0, 0.0, cost * bar
+        for j in range(listed):
+            k, e = classes[j], excess[j]
+            row_gap += (cost * max(e, 0.0) if kind == WESTON_WATKINS else 0.0) - duals[i, k] * e
+            if _rest(e - bar, duals[i, k], -np.inf, 0.0, top, False) > leeway:
+                playing[i, k] = False
+            else:
+                classes[size], excess[size], size, held = k, e, size + 1, held + duals[i, k]
+        order[kept] = i
+        kept += size > 0 and not (size == 1 and bar > leeway and row_gap <= 1e-12 * cost * bar)
+        if size == 0 or row_gap <= 0:
+            continue
+        gap += row_gap
+        if norms[i] < 0:
+            norms[i] = squared_norm(rows, i)
+        inertia = max(gain * norms[i] + intercept_gain, 1e-6 * margin / cost)
+        for j in range(size):
+            wishes[j] = excess[j] / inertia + duals[i, classes[j]] + held
+        growth = joint_step(kind, wishes, size, cost) - held
+        rise += margin * growth
+        classes[size], wishes[size] = own, duals[i, own] - growth
+        for j in range(size + 1):
+            k = classes[j]
+            amount, duals[i, k] = duals[i, k] - wishes[j], wishes[j]
+            if amount == 0:
+                continue
+            largest = max(largest, abs(amount) * inertia)
+            if l1 > 0:
+                _add_shrunk(rows, i, amount, V, W, k, l1, gains[k])
+            else:
+                add(rows, i, gains[k] * amount, W, k)
+            V[k, d] += amount
+            W[k, d] = intercept_gain * shrink(V[k, d], l1 * penalty.reach)
+            work += length(rows, i) + VISIT
+    return kept, gap, largest, rise, work
+
+
+@compiled
+def recentre(penalty: Penalty, iterate: Iterate, features: bool) -> tuple[float, float]:
+    """Move the tethers' centres to the weights, and fit the gains to the ball.
+
+    Return the pull of the intercepts' tethers, and the largest on any other weight.
+    """
+    _, W, V, centres, gains, tether, intercept_tether, _, _ = iterate
+    d, l1, imbalance, pull = W.shape[1] - 1, penalty.l1, 0.0, 0.0
+    for k in range(len(W)):
+        force = intercept_tether * (W[k, d] - centres[k, d])
+        V[k, d], centres[k, d], imbalance = V[k, d] + force, W[k, d], imbalance + abs(force)
+        W[k, d] = gains[-1] * shrink(V[k, d], l1 * penalty.reach)
+        if not features:
+            continue
+        squares = 0.0
+        for j in range(d):
+            force = tether * (W[k, j] - centres[k, j])
+            V[k, j] = (V[k, j] if l1 > 0 else W[k, j] / gains[k]) + force
+            centres[k, j], pull = W[k, j], max(pull, abs(force))
+            squares += shrink(V[k, j], l1) ** 2
+        gains[k] = 1 / max(penalty.l2 + tether, np.sqrt(squares) / penalty.radius)
+        for j in range(d):
+            W[k, j] = gains[k] * shrink(V[k, j], l1)
+    return imbalance, pull
