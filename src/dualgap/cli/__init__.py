@@ -9,7 +9,12 @@ from typing import Annotated, NoReturn
 import typer
 
 from dualgap import __version__
+from dualgap.cli import libsvm
+from dualgap.cli.demo import demo
+from dualgap.cli.kkt import kkt
+from dualgap.cli.predict import certify, predict
 from dualgap.cli.terminal import note
+from dualgap.cli.train import train
 from dualgap.core.errors import DualgapError
 
 app = typer.Typer(
@@ -18,6 +23,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+for function in (demo, train, predict, certify, kkt):
+    app.command()(function)
+for command, usage in (
+    (libsvm.svm_train, "[FLAGS] DATA [MODEL]"),
+    (libsvm.svm_predict, "[FLAGS] DATA MODEL OUTPUT"),
+    (libsvm.svm_scale, "[FLAGS] DATA"),
+):
+    app.command(context_settings=libsvm.RAW_WORDS, options_metavar=usage)(command)
 
 
 def _show_version(asked: bool) -> None:

@@ -20,7 +20,7 @@ def note(text: str) -> None:
 
 @contextmanager
 def progress(doing: str) -> Iterator[Callable[[str], None]]:
-    """Show a spinner and the time spent, on a terminal only. Yield a function to change its text."""
+    """Show a spinner and the time spent, on a terminal only. Yield a setter of its text."""
     if not sys.stderr.isatty():
         yield lambda doing: None
         return

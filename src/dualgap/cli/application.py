@@ -1,0 +1,154 @@
+"""A saved model of any kind, applied to the rows of a file."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import is_regressor
+from sklearn.pipeline import Pipeline
+
+import dualgap
+from dualgap.core.arrays import Rows
+from dualgap.core.errors import InputError
+from dualgap.files import load
+from dualgap.files.reader import Format, read_batches, read_table
+from dualgap.problems.certificate import Certificate
+from dualgap.tables.cells import quoted
+from dualgap.tables.model import TableModel
+from dualgap.tables.schema import UNSEEN, Column, Columns, Indexed
+from dualgap.tables.table import Table
+from dualgap.tables.target import is_present
+
+
+class Batch(NamedTuple):
+    """Rows of a file, with their features before preprocessing, and their target if it is there."""
+
+    table: Table
+    model: TableModel
+    X: Rows
+    y: np.ndarray | None
+
+
+class Application:
+    """The model in `path`. `target` and `missing` are what the user says about the columns."""
+
+    def __init__(self, path: Path, target: str | None, missing: Sequence[str]) -> None:
+        self.saved, self.target = load(path), target
+        self.missing = tuple(word.strip().lower() for word in missing)
+        # The columns are matched by name here, so the estimator is given plain arrays.
+        warnings.filterwarnings("ignore", "X does not have valid feature names")
+
+    def batches(self, path: Path, told: Format) -> Iterator[Batch]:
+        """Yield the rows of `path`, in batches of bounded size."""
+        model = None
+        for table in read_batches(path, self._expecting(told)):
+            model = model or self._suited_to(table)
+            yield self._read(model, table)
+
+    def certify(self, path: Path, told: Format) -> Certificate:
+        """Return the certificate that the model earns on the training rows in `path`."""
+        table = read_table(path, self._expecting(told))
+        _, model, X, y = self._read(self._suited_to(table), table)
+        estimator, classes = model.estimator, getattr(model.estimator, "classes_", None)
+        if classes is None and not is_regressor(estimator):
+            return dualgap.certify(estimator, model.encode(X), None)
+        if y is None:
+            raise (
+                table.lacks(model.target.name)
+                if model.target.name
+                else InputError("Give --target, the column that the model was trained to predict.")
+            )
+        if classes is not None and (y == UNSEEN).any():
+            line = table.lines[(y == UNSEEN).argmax()]
+            raise InputError(
+                f"{path}, {table.unit} {line}: the model was not trained on this class."
+            )
+        present = is_present(model.target, y)
+        y = (y[present] - model.offset) / model.scale if classes is None else classes[y[present]]
+        try:
+            return dualgap.certify(estimator, model.encode(X[present]), y)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from error
+
+    def _expecting(self, told: Format) -> Format:
+        names = tuple(getattr(self.saved, "feature_names_in_", ()))
+        features = getattr(self.saved, "features", None)
+        if isinstance(features, Columns) and features.has_header:
+            names = tuple(column.name for column in features.columns)
+        elif isinstance(features, Columns) and told.has_header is None:
+            # Like the training file, unless words stand above numbers.
+            all_words = all(column.categories is not None for column in features.columns)
+            told = replace(told, has_header=False if all_words else None)
+        return replace(told, names=names)
+
+    def _suited_to(self, table: Table) -> TableModel:
+        model = self.saved
+        if not isinstance(model, TableModel):
+            position = None if self.target is None else table.find(self.target)
+            model = _around(model, table, position)
+
+        def told(column: Column) -> Column:
+            return replace(column, missing=column.missing + self.missing)
+
+        features = model.features
+        if isinstance(features, Columns):
+            features = replace(features, columns=tuple(map(told, features.columns)))
+        return replace(model, features=features, target=told(model.target))
+
+    def _read(self, model: TableModel, table: Table) -> Batch:
+        X = model.read(table)
+        if not isinstance(self.saved, TableModel):
+            _check_complete(model, table, X)
+        if self.target is not None:
+            return Batch(table, model, X, model.target.read(table, table.find(self.target)))
+        unknown = not model.target.name and table.indexed is None
+        return Batch(table, model, X, None if unknown else model.read_target(table))
+
+
+def _around(saved: Any, table: Table, target: int | None) -> TableModel:
+    """Return an estimator or a pipeline that was saved from Python as a model of `table`."""
+    encoder, estimator = None, saved
+    if isinstance(saved, Pipeline):
+        encoder, estimator = saved[:-1] if len(saved) > 1 else None, saved[-1]
+    count = saved.n_features_in_
+    features: Columns | Indexed
+    if table.indexed is not None:
+        if count > 2**24:
+            raise InputError(f"This model has {count:,} features; use dualgap svm-predict.")
+        features = Indexed(np.arange(1, count + 1), encoder is not None and count <= 10_000)
+    elif hasattr(saved, "feature_names_in_") and table.has_header:
+        columns = tuple(Column(name, k) for k, name in enumerate(saved.feature_names_in_))
+        features = Columns(columns, count, True)
+    else:
+        columns = tuple(Column(name, k) for k, name in enumerate(table.names) if k != target)
+        if len(columns) != count:
+            raise InputError(
+                f"The model takes {count} features, in order, but {table.source} has "
+                f"{len(columns)}. --target names a column that is not one."
+            )
+        features = Columns(columns, len(table.names), False)
+    classes = None
+    if not is_regressor(estimator):
+        classes = tuple(map(str, getattr(estimator, "classes_", (-1, 1))))
+    return TableModel(features, Column("", target or 0, classes), encoder, estimator)
+
+
+def _check_complete(model: TableModel, table: Table, X: Rows) -> None:
+    """Refuse what only the preprocessing of `dualgap train` can handle."""
+    if isinstance(model.features, Indexed):
+        indices, count = table.indexed.indices, len(model.features.indices)
+        if (beyond := (indices < 1) | (indices > count)).any():
+            line = table.lines[table.indexed.indptr.searchsorted(beyond.argmax(), "right") - 1]
+            raise InputError(
+                f"{table.source}, line {line}: the model has features 1 to {count}, but not "
+                f"{indices[beyond.argmax()]}. For a LIBSVM model, use dualgap svm-predict."
+            )
+    elif np.isnan(X).any() and np.isnan(model.encode(X)).any():
+        row, k = np.argwhere(np.isnan(X))[0]
+        raise InputError(
+            f"{table.source}, {table.unit} {table.lines[row]}: this model cannot fill in the "
+            f"missing value of {quoted(model.features.columns[k].name)}."
+        )

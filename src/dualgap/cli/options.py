@@ -1,0 +1,45 @@
+"""Arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, BadParameter, Option
+
+
+def _text_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise BadParameter(f"{name!r} is not an encoding, such as cp1252 or utf-16.") from None
+    return name
+
+
+def _one_character(text: str | None) -> str | None:
+    text = {"tab": "\t", "\\t": "\t", "space": " "}.get(text or "", text)
+    if text is not None and (len(text) != 1 or text in "\"'\\\r\n"):
+        raise BadParameter("give one character, or 'tab' or 'space'.")
+    return text
+
+
+File = Annotated[
+    Path, Argument(metavar="FILE", help="CSV, TSV, Parquet, xlsx or LIBSVM text; - is stdin.")
+]
+Model = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
+Json = Annotated[bool, Option("--json", help="Print the report as JSON.")]
+Encoding = Annotated[
+    str, Option(metavar="NAME", callback=_text_encoding, help="The file's text encoding.")
+]
+Separator = Annotated[
+    str | None,
+    Option(metavar="CHAR", callback=_one_character, help="The separator of cells, if misjudged."),
+]
+Decimal = Annotated[Literal[".", ","] | None, Option(help="The decimal mark, if it is in doubt.")]
+Header = Annotated[
+    bool | None, Option("--header/--no-header", help="Whether there is a header, if misjudged.")
+]
+Missing = Annotated[
+    list[str] | None, Option(metavar="TEXT", help="Another spelling of a missing value; repeats.")
+]
+Target = Annotated[
+    str | None, Option(metavar="COLUMN", help="The true values, if not the column of training.")
+]

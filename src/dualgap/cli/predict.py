@@ -1,0 +1,83 @@
+"""`dualgap predict` and `dualgap certify`: their arguments. `prediction` does the work."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from dualgap.cli import options
+
+
+def predict(
+    model: options.Model,
+    file: options.File,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="OUT", help="The CSV file to write; by default, stdout."),
+    ] = None,
+    probabilities: Annotated[
+        bool, Option("--probabilities", help="Add each class's probability.")
+    ] = False,
+    decision: Annotated[bool, Option("--decision", help="Add the decision values.")] = False,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Carry a column over; repeats.")
+    ] = None,
+    target: options.Target = None,
+    missing: options.Missing = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    header: options.Header = None,
+    encoding: options.Encoding = "utf-8",
+    as_json: options.Json = False,
+) -> None:
+    """Predict each row of a file, as CSV, and score that if the file has the target."""
+    import sys
+
+    from dualgap.cli import report
+    from dualgap.cli.application import Application
+    from dualgap.cli.prediction import Extras, write_predictions
+    from dualgap.cli.terminal import note, progress
+    from dualgap.files.atomic import atomic_write, check_output
+    from dualgap.files.reader import Format
+
+    check_output(output, file, model)
+    with atomic_write(output) as stream, progress(f"Reading {file}") as tell:
+        applied = Application(model, target, missing or [])
+        batches = applied.batches(file, Format(encoding, separator, decimal, header))
+        extras = Extras(keep or [], probabilities, decision, output is None and sys.stdout.isatty())
+        summary = write_predictions(batches, extras, stream, tell)
+    destination = sys.stdout if output else sys.stderr  # the predictions have stdout to themselves
+    if as_json:
+        print(report.as_json(summary), file=destination)
+        return
+    for text in summary["notes"]:
+        note(text)
+    if output:
+        note(f"Wrote {summary['rows']:,} predictions to {output}.")
+    if summary["score"]:
+        title = f"Scores on the {summary['scored_rows']:,} rows that have a target"
+        print(report.scores(title, summary["score"], None, summary["classes"]), file=destination)
+
+
+def certify(
+    model: options.Model,
+    file: options.File,
+    target: options.Target = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    header: options.Header = None,
+    encoding: options.Encoding = "utf-8",
+    as_json: options.Json = False,
+) -> None:
+    """Recheck that a model is the optimum for its training file. Exit with 1 if it is not."""
+    from dualgap.cli import report
+    from dualgap.cli.application import Application
+    from dualgap.cli.terminal import progress
+    from dualgap.files.reader import Format
+
+    with progress(f"Checking {model} against {file}"):
+        told = Format(encoding, separator, decimal, header)
+        certificate = Application(model, target, []).certify(file, told)
+    print(report.as_json(report.certificate_fields(certificate)) if as_json else certificate)
+    if not certificate.converged:
+        raise Exit(1)

@@ -1,0 +1,1 @@
+"""LIBSVM's three text formats: data, ranges and models."""

@@ -1,0 +1,75 @@
+"""What the text in one cell means: a number, a missing value or a name."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
+"""The spellings of a missing value in any column, in lower case."""
+
+MISSING_NUMBER = MISSING | {
+    *("-", "--", "–", "—", ".", "..", "n.a.", "none", "missing", "unknown"),
+    *("#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!"),
+}
+"""Those in a column of numbers. Elsewhere, words such as "none" are categories."""
+
+MAX_NUMBER = 1e100
+"""Larger numbers would overflow when they are squared and summed."""
+
+
+def _spelling(point: str, group: str) -> re.Pattern[str]:
+    whole = rf"(?:[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})++|\d++)"
+    return re.compile(
+        rf"[-+]?(?:(?:{whole}(?:[{point}]\d*+)?|[{point}]\d++)(?:e[-+]?\d+)?|inf(?:inity)?)"
+    )
+
+
+_SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
+_PLAIN = {
+    ".": str.maketrans("", "", ", '’"),
+    ",": str.maketrans(",", ".", ". '’"),
+}
+_SIGNS = str.maketrans("−", "-", "$€£¥₹")
+
+
+def readings(cell: str) -> dict[str, float]:
+    """Return the value of `cell` under each decimal mark, "." or ",", that makes it a number."""
+    text = unicodedata.normalize("NFKC", cell).lower().translate(_SIGNS).strip()
+    divisor = 100 if text.endswith("%") else 1
+    text = text.removesuffix("%").rstrip()
+    return {
+        mark: float(text.translate(_PLAIN[mark])) / divisor
+        for mark, spelling in _SPELLINGS.items()
+        if spelling.fullmatch(text)
+    }
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """Return the mark of most numbers that can be read in one way only, if there are any."""
+    marked = (readings(cell) for cell in cells if "." in cell or "," in cell)
+    marks = [next(iter(values)) for values in marked if len(values) == 1]
+    return max(".,", key=marks.count) if marks else None
+
+
+def name_key(name: str) -> str:
+    """Return what is the same for all spellings of a name: not its case, spacing or encoding."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+def category_key(cell: str, decimal: str | None = ".") -> str:
+    """Return what is the same for all spellings of a category, such as `1`, `+1` and `1.0`.
+
+    Codes of one or two letters keep their case, since `a` and `A` may well be two categories.
+    """
+    values = readings(cell)
+    if values:
+        value = values.get(decimal or ".", next(iter(values.values())))
+        if abs(value) < 2**53:  # longer codes differ in digits that a float drops
+            return repr(value + 0.0).removesuffix(".0")
+    key = name_key(cell)
+    return unicodedata.normalize("NFC", cell) if len(key) <= 2 and key != "no" else key
+
+
+def quoted(text: str) -> str:
+    """Return users' text as it appears in a message."""
+    return repr(text if len(text) <= 40 else text[:37] + "...")

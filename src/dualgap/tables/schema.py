@@ -1,0 +1,200 @@
+"""Which columns a model uses, and how their cells become numbers.
+
+This step learns no statistic and never sees the target. Numbers stay as they are, with NaN where
+they are missing, and a category becomes its index in a list.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from dualgap.core.arrays import Indices, Rows
+from dualgap.core.errors import InputError
+from dualgap.tables.cells import MISSING, category_key, name_key, readings
+from dualgap.tables.table import Table
+
+ABSENT, UNSEEN = -1, -2
+"""The codes of a missing category, and of one that is not in the list."""
+
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])id$|^id[\W_]|^unnamed|^(index|idx|no|nr|#|row\W?(number|names)?)\.?$)"
+    r"|[a-z]I[dD]$"
+)
+_DATE = re.compile(
+    r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d\d){1,2}|\d\d?[- ][^\W\d]{3,9}[- ]\d{2,4})"
+    r"([ T]\d\d?:\d\d.*)?"
+)
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of the training file. `categories` is None for numbers."""
+
+    name: str
+    position: int
+    categories: tuple[str, ...] | None = None
+    missing: tuple[str, ...] = ()  # spellings of a missing value beyond the usual ones
+
+    def read(self, table: Table, position: int) -> np.ndarray:
+        """Return the numbers, or the categories' codes, of the cells at `position`."""
+        if self.categories is None:
+            return table.numbers(position, self.missing)
+        keys = [category_key(category) for category in self.categories]
+        codes = {name_key(key): k for k, key in enumerate(keys)}
+        codes |= {key: k for k, key in enumerate(keys)}
+
+        def code(text: str) -> int:
+            key = category_key(text, table.decimal)
+            absent = text.lower() in MISSING or text.lower() in self.missing
+            return codes.get(key, ABSENT if absent else codes.get(name_key(key), UNSEEN))
+
+        texts, which = table.distinct(position)
+        return np.array([code(text) for text in texts], np.intp)[which]
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The features of a table, which had `width` columns in all."""
+
+    columns: tuple[Column, ...]
+    width: int
+    has_header: bool
+
+    def read(self, table: Table, target: int | None) -> Rows:
+        """Return one column of numbers per feature. `target` is its position in training."""
+        if table.indexed is not None:
+            raise InputError(f"{table.source} is LIBSVM text, but the model needs a table.")
+        X = np.empty((len(table), len(self.columns)))
+        for k, column in enumerate(self.columns):
+            position = self.locate(column, table, target)
+            if position is None:
+                raise table.lacks(column.name)
+            X[:, k] = column.read(table, position)
+        return X
+
+    def locate(self, column: Column, table: Table, target: int | None) -> int | None:
+        """Return where `column` is in `table`: by name, or by position if either has no header."""
+        if self.has_header and table.has_header:
+            return table.named(column.name)
+        if len(table.names) == self.width:
+            return column.position
+        if target is not None and len(table.names) == self.width - 1:
+            return (
+                None if column.position == target else column.position - (column.position > target)
+            )
+        raise InputError(
+            f"{table.source} has {len(table.names)} columns. With no header to match them by, it "
+            f"needs the {self.width} of the training file, in order; the target may be left out."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Indexed:
+    """The features of LIBSVM text: the `indices` that training saw, in rising order."""
+
+    indices: Indices
+    dense: bool
+
+    @classmethod
+    def of(cls, X: Rows) -> "Indexed":
+        """Return the features that occur in `X`. They are dense if most entries are filled."""
+        indices = np.unique(X.indices)
+        return cls(indices, 2 * X.nnz > X.shape[0] * len(indices))
+
+    def read(self, table: Table, target: int | None = None) -> Rows:
+        """Return one column per index."""
+        if table.indexed is None:
+            raise InputError(f"{table.source} is not LIBSVM text, which the model needs.")
+        return self.select(table.indexed)
+
+    def select(self, X: Rows) -> Rows:
+        """Return `X[:, indices]`, in time and memory that do not grow with the width of `X`."""
+        known = np.isin(X.indices, self.indices, kind="sort")
+        starts = np.append(0, known.cumsum())[X.indptr]
+        parts = X.data[known], self.indices.searchsorted(X.indices[known]), starts
+        selected = sp.csr_matrix(parts, shape=(X.shape[0], len(self.indices)))
+        return selected.toarray() if self.dense else selected
+
+
+def choose_columns(
+    table: Table,
+    candidates: Sequence[int],
+    categorical: Collection[int] = (),
+    forced: Collection[int] = (),
+    missing: tuple[str, ...] = (),
+) -> tuple[Columns, dict[str, str]]:
+    """Return the `candidates` that can be features, and why each of the others is left out.
+
+    The `categorical` and the `forced` ones are never left out.
+    """
+    columns, left_out = [], {}
+    for position in candidates:
+        column = describe(table, position, missing, position in categorical)
+        wanted = position in forced or position in categorical
+        if not wanted and (reason := _reason_to_leave_out(table, column)):
+            left_out[column.name] = reason
+        else:
+            columns.append(column)
+    return Columns(tuple(columns), len(table.names), table.has_header), left_out
+
+
+def describe(table: Table, position: int, missing: tuple[str, ...], categorical: bool) -> Column:
+    """Return a column as numbers, if its cells are that, or else with its categories.
+
+    In a column that is said to be `categorical`, words such as NA are categories too.
+    """
+    if not categorical and _holds_numbers(table, position, missing):
+        return Column(table.names[position], position, None, missing)
+    absent = {"", *missing} if categorical else {*MISSING, *missing}
+    return Column(table.names[position], position, _categories(table, position, absent), missing)
+
+
+def _categories(table: Table, position: int, absent: set[str]) -> tuple[str, ...]:
+    """Return the commonest spelling of each category: numbers by size, and then words."""
+    texts, which = table.distinct(position)
+    spellings: dict[str, Counter[str]] = {}
+    for text, count in zip(texts, np.bincount(which), strict=True):
+        if text.lower() not in absent:
+            spellings.setdefault(category_key(text, table.decimal), Counter())[text] = count
+    # Categories are kept as typed, unless their meaning rests on this file's decimal mark.
+    typed = {key: counts.most_common(1)[0][0] for key, counts in spellings.items()}
+    order = sorted(typed, key=lambda key: (readings(key).get(".", np.inf), key))
+    return tuple(typed[key] if category_key(typed[key]) == key else key for key in order)
+
+
+def _holds_numbers(table: Table, position: int, missing: tuple[str, ...]) -> bool:
+    """Tell measurements, even with a few bad cells, from a short scale such as 0, 1, 2, 3+."""
+    values, words = table.parse(position, missing)
+    if not words.any():
+        return True
+    numbers = values[~np.isnan(values)]
+    varied = len(np.unique(numbers)) > min(12, len(numbers) / 2)
+    few_words = len(set(table.cells[words, position].tolist())) <= min(2, len(numbers) // 2)
+    return varied and (few_words or len(numbers) >= 9 * words.sum())
+
+
+def _reason_to_leave_out(table: Table, column: Column) -> str | None:
+    values = column.read(table, column.position)
+    present = values[~np.isnan(values) if column.categories is None else values != ABSENT]
+    count = len(np.unique(present))
+    if count == 0:
+        return "empty"
+    if count == 1 and len(present) == len(values):
+        return "constant"
+    if column.categories is not None:
+        if all(_DATE.fullmatch(category) for category in column.categories):
+            return "dates"
+        return "identifier" if count > max(len(present) / 2, min(20, len(values) - 1)) else None
+    if (present != np.rint(present)).any():
+        return None
+    nameless_first = column.position == 0 and column.name == "column 1"
+    if nameless_first and count > max(0.9 * len(values), 20):
+        return "identifier"
+    if _ID_NAME.search(column.name) and count > len(values) / 2:
+        return "identifier"
+    counts_rows = column.position == 0 and present[0] in (0, 1) and (np.diff(present) == 1).all()
+    return "row number" if counts_rows and len(table.names) > 2 else None

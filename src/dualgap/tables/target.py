@@ -1,0 +1,52 @@
+"""The column to predict: classes or quantities."""
+
+import numpy as np
+
+from dualgap.core.arrays import Floats, Mask
+from dualgap.core.errors import InputError
+from dualgap.tables.cells import MISSING_NUMBER, quoted
+from dualgap.tables.schema import ABSENT, Column, describe
+from dualgap.tables.table import Table
+
+MAX_CLASSES = 1000
+
+
+def describe_target(
+    table: Table, position: int, task: str | None, missing: tuple[str, ...], categorical: bool
+) -> Column:
+    """Return the target, with its classes if `task` is classification, or if they look like it."""
+    column = describe(table, position, missing, categorical)
+    if task == "regression":
+        return Column(column.name, position, None, missing)
+    if column.categories is None:
+        if task is None and not _look_like_classes(column.read(table, position)):
+            return column
+        column = describe(table, position, tuple(sorted({*missing, *MISSING_NUMBER})), True)
+    count = len(column.categories or ())
+    name = f"{table.source}: the target {quoted(column.name)}"
+    if count < 2:
+        raise InputError(
+            f"{name} has {'one value' if count else 'no values'}; it needs two or more."
+        )
+    if count > min(MAX_CLASSES, max(len(table) / 2, 20)):
+        raise InputError(
+            f"{name} has {count:,} different values in {len(table):,} rows: too many for classes "
+            f"(the limit is half the rows, and {MAX_CLASSES:,})."
+        )
+    return column
+
+
+def is_present(target: Column, y: np.ndarray) -> Mask:
+    """Tell which of the values that `target` read are not missing."""
+    return ~np.isnan(y) if target.categories is None else y != ABSENT
+
+
+def _look_like_classes(y: Floats) -> bool:
+    """Accept two values, a few whole numbers that repeat, or a run of them in even shares."""
+    values, counts = np.unique(y[~np.isnan(y)], return_counts=True)
+    if len(values) <= 2:
+        return True
+    if (values != np.rint(values)).any() or counts.mean() < 3:
+        return False
+    even_run = (np.diff(values) == 1).all() and counts.min() >= max(counts.max() / 3, 5)
+    return len(values) <= 12 or bool(even_run and values[0] in (0, 1) and len(values) <= 200)

@@ -1,0 +1,164 @@
+"""How cells become features and targets."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import metrics
+from sklearn.compose import make_column_transformer
+from sklearn.impute import MissingIndicator, SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
+
+from dualgap.core.errors import InputError
+from dualgap.tables.cells import category_key, readings
+from dualgap.tables.encoder import MAX_CATEGORIES, Encoder
+from dualgap.tables.schema import ABSENT, UNSEEN, choose_columns, describe
+from dualgap.tables.scores import ClassScore, ErrorScore
+from dualgap.tables.table import Table
+from dualgap.tables.target import describe_target
+from dualgap.tables.training import folds
+
+rng = np.random.default_rng(0)
+
+
+def column(cells, name="x"):
+    return Table.of_columns({name: cells})
+
+
+@given(st.floats(-1e15, 1e15))
+def test_numbers_in_either_style(value):
+    english = f"{value:,.2f}"
+    assert readings(english)["."] == float(f"{value:.2f}")
+    assert readings(english.translate(str.maketrans(".,", ",.")))[","] == float(f"{value:.2f}")
+
+
+@pytest.mark.parametrize("cell", ["12_34", "1.2.3", "31.01.2024", "1,23,4", "3+", "e5", "-", "0x1"])
+def test_codes_are_not_numbers(cell):
+    assert column([cell, cell + "a"]).parse(0)[1][1]
+    assert np.isnan(column([cell]).parse(0)[0][0])
+
+
+def test_spellings_of_one_category():
+    for same in (["1", "+1", "1.0"], ["Yes", "YES"], ["No", "no"], ["Été", "e\u0301te\u0301"]):
+        assert len(set(map(category_key, same))) == 1
+    assert len(set(map(category_key, ["a", "A", "9" * 18, "9" * 17 + "8"]))) == 4
+
+
+def test_categories_keep_their_commonest_spelling_and_know_new_ones():
+    table = column(["male", "Male", "Male", "F", "NA", "none"])
+    described = describe(table, 0, (), False)
+    assert described.categories == ("F", "Male", "none")
+    assert described.read(column(["MALE", "f", "?", "x"]), 0).tolist() == [1, 0, ABSENT, UNSEEN]
+    assert "NA" in describe(table, 0, (), True).categories
+
+
+def test_columns_that_cannot_help_are_left_out():
+    n = 60
+    table = Table.of_columns(
+        {
+            "k": range(1, n + 1),
+            "CustomerId": rng.permutation(n) + 1000,
+            "name": [f"person {k}" for k in range(n)],
+            "ticket": [f"A/{k}" if k % 4 == 0 else k for k in range(n)],
+            "born": [f"{k % 3 + 1} Jan 2020" for k in range(n)],
+            "site": ["x"] * n,
+            "blank": [None] * n,
+            "paid": rng.permutation(n) * 7,
+            "store_id": np.arange(n) % 3,
+            "children": ["0", "1", "2", "0", "1", "3+"] * 10,
+            "flag": ["x", ""] * 30,
+        }
+    )
+    features, left_out = choose_columns(table, range(11))
+    assert left_out == {
+        "k": "row number",
+        **dict.fromkeys(["CustomerId", "name", "ticket"], "identifier"),
+        "born": "dates",
+        "site": "constant",
+        "blank": "empty",
+    }
+    assert [c.categories for c in features.columns] == [None, None, ("0", "1", "2", "3+"), ("x",)]
+    assert choose_columns(table, [0], forced=[0])[1] == {}
+
+
+def test_a_word_among_measurements_is_an_error_unless_it_is_declared_missing():
+    table = column([*np.arange(30) / 7, "about 3"])
+    with pytest.raises(InputError, match="row 30, column 'x': 'about 3' is not a number"):
+        choose_columns(table, [0])
+    features, _ = choose_columns(table, [0], missing=("about 3",))
+    assert np.isnan(features.read(table, None)[30, 0])
+
+
+@pytest.mark.parametrize(
+    ("cells", "classes"),
+    [
+        (["+1", "-1", "1", "+1", "-"], ("-1", "+1")),
+        ([10, 2, 9] * 5, ("2", "9", "10")),
+        (list(range(1, 27)) * 6, tuple(map(str, range(1, 27)))),
+        (rng.poisson(10, 500), None),
+        ([0.5, 1.5, 2.5] * 9, None),
+        ([120, 340, 95, 410], None),
+    ],
+)
+def test_the_task_follows_the_target(cells, classes):
+    assert describe_target(column(cells), 0, None, (), False).categories == classes
+
+
+def test_the_task_can_be_overruled_within_limits():
+    assert describe_target(column([1, 2] * 5), 0, "regression", (), False).categories is None
+    with pytest.raises(InputError, match="too many for classes"):
+        describe_target(column(rng.random(50)), 0, "classification", (), False)
+    with pytest.raises(InputError, match="has one value"):
+        describe_target(column(["a", "a"]), 0, None, (), False)
+
+
+def test_encoder_agrees_with_scikit_learn():
+    X = np.column_stack([rng.normal(5, 3, (80, 2)), np.full(80, 0.1), rng.integers(-1, 3, 80)])
+    X[::7, 1], X[70:, 3] = np.nan, 9
+    reference = make_column_transformer(
+        (make_pipeline(SimpleImputer(strategy="median"), StandardScaler()), [0, 1, 2]),
+        (MissingIndicator(), [0, 1, 2]),
+        (OneHotEncoder(handle_unknown="ignore"), [3]),
+    )
+    before = X.copy()
+    encoded = Encoder((3,)).fit(X[:60]).transform(X)
+    np.testing.assert_allclose(encoded, reference.fit(X[:60]).transform(X), atol=1e-12)
+    np.testing.assert_array_equal(X, before)
+
+
+def test_encoder_keeps_sparse_rows_sparse_and_bounds_categories():
+    X = sp.random(30, 50, 0.05, "csr", random_state=0)
+    assert abs(Encoder().fit_transform(X) - MaxAbsScaler().fit_transform(X)).max() < 1e-15
+    assert Encoder((0,)).fit_transform(np.arange(500.0)[:, None]).shape[1] == MAX_CATEGORIES
+
+
+def test_scores_add_up_over_batches():
+    y, predicted = rng.integers(0, 3, (2, 100))
+    classes, errors = ClassScore(("a", "b", "c")), ErrorScore()
+    for part in (slice(0), slice(30), slice(30, None)):
+        classes.add(y[part], predicted[part])
+        errors.add(y[part] + 1e9, predicted[part] + 1e9)
+    assert classes.summary() == {
+        "accuracy": metrics.accuracy_score(y, predicted),
+        "balanced_accuracy": pytest.approx(metrics.balanced_accuracy_score(y, predicted)),
+        "confusion": metrics.confusion_matrix(y, predicted).tolist(),
+        "rows_of_new_classes": 0,
+    }
+    assert errors.summary() == pytest.approx(
+        {
+            "rmse": metrics.root_mean_squared_error(y, predicted),
+            "mae": metrics.mean_absolute_error(y, predicted),
+            "r2": metrics.r2_score(y, predicted),
+        }
+    )
+
+
+@given(st.lists(st.integers(0, 3), min_size=2).map(np.array))
+def test_folds_hold_out_each_row_once_and_share_each_class(y):
+    splits = folds(y, 5)
+    assert sorted(np.concatenate([test for _, test in splits])) == list(range(len(y)))
+    assert all(sorted([*train, *test]) == list(range(len(y))) for train, test in splits)
+    shares = np.array([np.bincount(y[test], minlength=4) for _, test in splits])
+    assert np.ptp(shares, axis=0).max() <= 1
