@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from numba import njit
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -26,3 +27,8 @@ def compiled(function: Function) -> Function:
         return njit(function, cache=True, **_OPTIONS)
     except RuntimeError:  # no folder is writable
         return njit(function, **_OPTIONS)
+
+
+def inner(function: Function) -> Function:
+    """Let compiled code call `function`. Without a wrapper for Python it compiles much sooner."""
+    return register_jitable(**_OPTIONS)(function)

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
@@ -84,10 +84,18 @@ class Estimator(BaseEstimator):
         with display as report, start_run(self.n_jobs, self.time_limit, report) as run:
             yield run
 
+    def _keep_parameters(self, arguments: Mapping[str, Any]) -> None:
+        """Store a constructor's `locals()` under their names, as scikit-learn requires."""
+        self.__dict__.update({name: arguments[name] for name in self.rules})
+
     def _rows_to_predict(self, X: Any) -> Rows:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         return check_rows(self, X)
+
+    if TYPE_CHECKING:  # parameters and fitted attributes are set by name
+
+        def __getattr__(self, name: str) -> Any: ...
 
     def __sklearn_is_fitted__(self) -> bool:
         return "model_" in vars(self)

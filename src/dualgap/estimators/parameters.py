@@ -31,7 +31,7 @@ def number(test: Callable[[Any], bool], wording: str) -> Rule:
 def integer(least: int) -> Rule:
     """Return the rule for integers from `least` upward."""
     return Rule(
-        lambda value: isinstance(value, (int, Integral)) and value >= least,
+        lambda value: isinstance(value, (int, Integral)) and int(value) >= least,
         f"an integer of at least {least}",
     )
 

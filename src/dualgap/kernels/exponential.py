@@ -1,0 +1,37 @@
+"""A power of two that LLVM can vectorise, which a call to the C library's is not."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba.extending import overload
+
+# Per width: the types, the exponent's position and bias, the degree of Taylor series that is exact
+# to rounding on [−½, ½], and a floor that keeps later products clear of slow subnormal numbers.
+_FORMATS = {
+    32: (np.float32, np.int32, 23, 127, 6, -80),
+    64: (np.float64, np.int64, 52, 1023, 12, -400),
+}
+
+
+def exp2(x: float) -> float:
+    """Return `2**x` for `x` up to about 0, in the precision of `x`."""
+    return np.exp2(x)
+
+
+@overload(exp2, jit_options={"fastmath": {"contract"}})
+def _compiled_exp2(x: Any) -> Callable[[Any], Any]:
+    real, integer, position, bias, degree, lowest = _FORMATS[x.bitwidth]
+    series = tuple(real(math.log(2) ** k / math.factorial(k)) for k in range(degree, -1, -1))
+    floor = real(lowest)
+
+    def power_of_two(x: Any) -> Any:
+        x = x if x > floor else floor
+        whole = np.rint(x)
+        fraction, value = x - whole, series[0]
+        for k in range(1, degree + 1):
+            value = value * fraction + series[k]
+        return value * integer((np.int32(whole) + bias) << position).view(real)
+
+    return power_of_two

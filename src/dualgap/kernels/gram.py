@@ -1,0 +1,183 @@
+"""The kernel matrix of the training rows, computed tile by tile and never held whole."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from dualgap.core.arrays import Floats, Indices, Rows, spans
+from dualgap.core.run import Run
+from dualgap.kernels import loops
+from dualgap.kernels.compressed import CompressedTiler
+from dualgap.kernels.functions import Formula, Kernel, KernelOverflowError
+from dualgap.kernels.tiles import DenseTiler, Points, StoredTiler, Tiler, make_tiler
+
+TILE_ENTRIES = 2**17  # a tile stays in a core's L2 cache between the product and the formula
+TABLE = -1  # the `Formula.kind` of a `Source` that holds kernel values
+_SHARED_WORK = 3e5  # nanoseconds of work that repay waking another thread
+_NARROW = 2**16  # features × rows that stay in L2, so that a row is cheap to compute alone
+
+
+class Source(NamedTuple):
+    """Where compiled code gets kernel rows: from points and a formula, or from a table."""
+
+    formula: Formula
+    values: Floats
+    norms: Floats
+    diagonal: Floats
+
+    @classmethod
+    def from_table(cls, table: Floats) -> "Source":
+        """Return the source that looks rows up in `table`."""
+        table = np.require(table, np.float64, "CW")
+        return cls(Formula(TABLE), table, np.empty(0), table.diagonal().copy())
+
+
+def new_table(size: int, memory: Floats | None) -> Floats:
+    """Return room for a square table. Reusing `memory` saves the system from clearing new pages."""
+    return np.empty((size, size)) if memory is None else memory[: size * size].reshape(size, size)
+
+
+class Gram:
+    """The matrix `K[i, j] = kernel(X[i], X[j])`.
+
+    Attributes
+    ----------
+    roughness : ndarray or None
+        In float32, `K[i, j]` is off by at most `roughness[i]·roughness[j]` of itself.
+    """
+
+    roughness: Floats | None = None
+
+    def __init__(self, tiler: Tiler, X: Rows) -> None:
+        self.tiler, self.X, self.size = tiler, X, X.shape[0]
+
+    @classmethod
+    def of(cls, kernel: Kernel, X: Rows) -> "Gram":
+        """Return the matrix of `kernel` on `X`, with the fastest tiles that suit them."""
+        tiler = make_tiler(kernel, X)
+        return cls(CompressedTiler.where_faster(tiler, X) if X.shape[0] > 2000 else tiler, X)
+
+    def points(self, rows: Indices) -> Points:
+        """Return `rows` as one side of a tile."""
+        return self.tiler.points(self.X, rows)
+
+    @cached_property
+    def diagonal(self) -> Floats:
+        """`K[i, i]`. Asking for it checks that the kernel does not overflow."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            diagonal = self.tiler.diagonal(self.X)
+        if not abs(diagonal).max() < 1e290:
+            raise KernelOverflowError
+        return diagonal
+
+    @cached_property
+    def table_source(self) -> Source:
+        """The whole of a `tabulated` matrix, for compiled code."""
+        return Source.from_table(self.X)
+
+    def multiply(self, rows: Indices, columns: Indices, weights: Floats, run: Run) -> Floats:
+        """Return `K[rows, columns] @ weights.T`, for weights of shape outputs × columns."""
+        tiler = self.tiler
+        sums = np.zeros((len(rows), len(weights)))
+        if len(columns) == 0 or len(rows) == 0:
+            return sums
+        if tiler.is_linear:
+            return self._multiply_linear(rows, columns, weights, run)
+        panels = [
+            (tiler.panel(self.points(columns[span])), np.ascontiguousarray(weights[:, span]))
+            for span in spans(len(columns), tiler.panel_width)
+        ]
+
+        def add_rows(span: slice) -> None:
+            points = self.points(rows[span])
+            for panel, panel_weights in panels:
+                run.out_of_time()  # passes Ctrl-C on
+                tiler.add_sums(points, panel, panel_weights, sums[span])
+
+        self._share(
+            add_rows, self._row_spans(len(rows), len(columns)), len(rows) * len(columns), run
+        )
+        return sums
+
+    def fill(self, out: Floats, rows: Indices, columns: Indices, run: Run) -> None:
+        """Write `K[rows, columns]` into `out`."""
+        tiler = self.tiler
+        points = [(s, self.points(rows[s])) for s in self._row_spans(len(rows), len(columns))]
+
+        def fill_columns(span: slice) -> None:
+            panel = tiler.panel(self.points(columns[span]))
+            for row_span, some_points in points:
+                run.out_of_time()
+                out[row_span, span] = tiler.tile(some_points, panel)
+
+        self._share(fill_columns, spans(len(columns), tiler.panel_width), out.size, run)
+
+    def table(self, rows: Indices, run: Run, memory: Floats | None = None) -> Floats:
+        """Return `K[rows, rows]`, computing each mirrored pair of tiles once.
+
+        The table is new and float64, or else it lies in `memory` and has its precision.
+        """
+        tiler, size = self.tiler, len(rows)
+        table = new_table(size, memory)
+        cuts = spans(size, max(384, tiler.panel_width // 4))
+        points = [self.points(rows[cut]) for cut in cuts]
+
+        def fill_strip(k: int) -> None:
+            panel = tiler.panel(points[k])
+            for cut, some_points in zip(cuts[k:], points[k:], strict=True):
+                run.out_of_time()
+                loops.place_mirrored(
+                    tiler.tile(some_points, panel), cut.start, cuts[k].start, table
+                )
+
+        self._share(fill_strip, range(len(cuts)), table.size // 2, run)
+        return table
+
+    def source(self, rows: Indices, run: Run) -> Source:
+        """Return `K[rows, rows]` for compiled code, as points where they serve, else as a table."""
+        return self.point_source(rows, len(rows)) or Source.from_table(self.table(rows, run))
+
+    def point_source(self, rows: Indices | slice, longest: int) -> Source | None:
+        """Return points for `rows`, if kernel rows of length `longest` are cheap to compute."""
+        tiler = self.tiler
+        if not isinstance(tiler, DenseTiler) or longest * self.X.shape[1] > _NARROW:
+            return None
+        diagonal = self.diagonal[rows]
+        values, norms, is_far = DenseTiler(tiler.kernel, tiler.centre).points(self.X, rows)
+        return None if is_far else Source(tiler.formula, values, norms, diagonal)
+
+    def tabulated(self, run: Run) -> "Gram":
+        """Return the same matrix, computed whole."""
+        if isinstance(self.tiler, StoredTiler):
+            return self
+        return Gram(StoredTiler(), self.table(np.arange(self.size), run))
+
+    def radius(self, rows: Indices) -> float:
+        """Return half the largest distance between `rows` in feature space, to within a half."""
+        farthest, distance = rows[:1], 0.0
+        for _ in range(2):
+            products = self.multiply(rows, farthest, np.ones((1, 1)), Run())[:, 0]
+            distances = self.diagonal[rows] + self.diagonal[farthest] - 2 * products
+            farthest, distance = rows[[distances.argmax()]], distances.max()
+        return float(np.sqrt(max(distance, 0))) / 2
+
+    def _multiply_linear(
+        self, rows: Indices, columns: Indices, weights: Floats, run: Run
+    ) -> Floats:
+        """Collapse the columns to one vector per output, which is all that a linear kernel needs."""
+        X = self.X
+        step = self.size if sp.issparse(X) else 2**16 // X.shape[1]
+        vectors = sum(weights[:, span] @ X[columns[span]] for span in spans(len(columns), step))
+        return np.concatenate(
+            run.map(lambda s: X[rows[s]] @ np.transpose(vectors), spans(len(rows), step))
+        )
+
+    def _row_spans(self, rows: int, columns: int) -> list[slice]:
+        width = min(columns, self.tiler.panel_width)
+        return spans(rows, max(256, TILE_ENTRIES // max(width, int(50 * self.tiler.cost))))
+
+    def _share(self, task: Callable[[Any], None], items: Sequence, entries: int, run: Run) -> None:
+        (run if entries * self.tiler.cost > _SHARED_WORK else Run()).map(task, items)

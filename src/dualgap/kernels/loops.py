@@ -1,0 +1,124 @@
+"""Compiled passes over tiles of a kernel matrix."""
+
+import math
+
+import numpy as np
+
+from dualgap.core.arrays import Floats, Indices
+from dualgap.core.compiled import compiled, inner
+from dualgap.kernels.exponential import exp2
+from dualgap.kernels.functions import GAUSSIAN, POLYNOMIAL, SIGMOID, TANIMOTO, Formula
+
+
+@inner
+def apply_gaussian(row: Floats, left: float, right: Floats) -> None:
+    """Turn one row of inner products into values of the RBF kernel."""
+    for k in range(len(row)):
+        row[k] = exp2(row[k] - left - right[k])
+
+
+@inner
+def apply_formula(formula: Formula, row: Floats, left: float, right: Floats) -> None:
+    """Do `Formula.apply` to one row, in loops that vectorise on any processor."""
+    kind, degree, coef0 = formula
+    if kind == GAUSSIAN:
+        apply_gaussian(row, left, right)
+    elif kind == POLYNOMIAL and degree < 16:
+        for k in range(len(row)):
+            square, value = row[k] + coef0, 1.0
+            for bit in range(4):
+                value *= square if degree >> bit & 1 else 1.0
+                square *= square
+            row[k] = value
+    elif kind == POLYNOMIAL:
+        for k in range(len(row)):
+            row[k] = math.pow(row[k] + coef0, float(degree))
+    elif kind == SIGMOID:
+        for k in range(len(row)):
+            decay = exp2(-2 / math.log(2) * abs(row[k] + coef0))
+            row[k] = math.copysign((1 - decay) / (1 + decay), row[k] + coef0)
+    elif kind == TANIMOTO:
+        for k in range(len(row)):
+            union = 2 * (left + right[k]) - row[k]
+            row[k] = row[k] / union if union > 0 else 1.0
+
+
+@compiled
+def apply_to_tile(formula: Formula, tile: Floats, left: Floats, right: Floats) -> None:
+    """Turn a float64 tile of inner products into kernel values."""
+    for i in range(len(tile)):
+        apply_formula(formula, tile[i], left[i], right)
+
+
+@compiled
+def add_gaussian_sums(
+    tile: Floats, left: Floats, right: Floats, weights: Floats, sums: Floats
+) -> None:
+    """Turn a float32 tile into RBF values, and add `tile @ weights.T` to `sums` in float64."""
+    for i in range(len(tile)):
+        row = tile[i]
+        apply_gaussian(row, left[i], right)
+        for output in range(len(weights)):
+            total = 0.0
+            for k in range(len(row)):
+                total += weights[output, k] * row[k]
+            sums[i, output] += total
+
+
+@compiled
+def add_stored_rows(stored: Floats, slots: Indices, weights: Floats, sums: Floats) -> None:
+    """Add `weights @ stored[slots]` to `sums` in float64, without gathering the rows."""
+    for j in range(len(slots)):
+        for output in range(len(weights)):
+            weight = weights[output, j]
+            for k in range(stored.shape[1]):
+                sums[output, k] += weight * stored[slots[j], k]
+
+
+@compiled
+def gather(matrix: Floats, rows: Indices, columns: Indices) -> Floats:
+    """Return `matrix[np.ix_(rows, columns)]` in float64, several times sooner."""
+    block = np.empty((len(rows), len(columns)))
+    for i in range(len(rows)):
+        source = matrix[rows[i]]
+        for k in range(len(columns)):
+            block[i, k] = source[np.uint64(columns[k])]
+    return block
+
+
+@compiled
+def place_mirrored(tile: Floats, top: int, left: int, table: Floats) -> None:
+    """Write `tile` into `table` from row `top` and column `left`, and its mirror image too."""
+    rows, columns = tile.shape
+    for i in range(rows):
+        target = table[top + i, left:]
+        for k in range(columns):
+            target[k] = tile[i, k]
+    for k in range(columns if top != left else 0):
+        target = table[left + k, top:]
+        for i in range(rows):
+            target[i] = tile[i, k]
+
+
+@compiled
+def scatter_mirrored(block: Floats, rows: Indices, columns: Indices, table: Floats) -> None:
+    """Write `block` to `table[np.ix_(rows, columns)]`, and to the mirror image of those places."""
+    for first in range(0, len(rows), 16):  # a few rows at a time keep both sides in cache
+        for k in range(len(columns)):
+            for i in range(first, min(first + 16, len(rows))):
+                row, column = np.uint64(rows[i]), np.uint64(columns[k])
+                table[row, column] = table[column, row] = block[i, k]
+
+
+@compiled
+def sparse_product(left: tuple, right: tuple, width: int) -> Floats:
+    """Return the dense product of two CSR matrices, each as (data, indices, indptr)."""
+    (values, features, starts), (right_values, columns, right_starts) = left, right
+    product = np.zeros((len(starts) - 1, width))
+    for i in range(len(product)):
+        row = product[i]
+        for entry in range(starts[i], starts[i + 1]):
+            value, feature = values[entry], features[entry]
+            for k in range(np.uint64(right_starts[feature]), np.uint64(right_starts[feature + 1])):
+                row[np.uint64(columns[k])] += value * right_values[k]
+    return product

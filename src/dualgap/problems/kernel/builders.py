@@ -1,0 +1,97 @@
+"""The five kernel SVMs, each as data for the one QP. The scalings are LIBSVM's.
+
+A row of weight `w` has a box `w` times as wide, which makes it `w` copies of that row. A row of
+weight 0 has no variable.
+"""
+
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from dualgap.core.arrays import Floats, Indices
+from dualgap.core.errors import InputError
+from dualgap.problems.kernel.qp import DualQP, Variables, scattered
+from dualgap.problems.kernel.starts import spread
+
+
+@lru_cache(maxsize=8)
+def class_pairs(classes: int) -> Indices:
+    """Return each one-vs-one problem's two classes, in scikit-learn's order."""
+    pairs = np.column_stack(np.triu_indices(classes, 1))
+    pairs.setflags(write=False)
+    return pairs
+
+
+def c_classification(labels: Indices, classes: int, weights: Floats, C: float) -> DualQP:
+    """Minimise `½‖w‖² + C Σ weight·hinge` for each pair of classes. The first class is +1."""
+    rows, signs, bounds = _pair_rows(labels, classes, weights)
+    reach = signs * (C * weights[rows])
+    group = np.zeros(len(rows), np.int64)
+    variables = Variables(rows, signs, np.minimum(reach, 0), np.maximum(reach, 0), group)
+    return DualQP(variables, np.zeros(len(rows)), bounds, labels, scalable=True)
+
+
+def nu_classification(labels: Indices, classes: int, weights: Floats, nu: float) -> DualQP:
+    """Minimise `½‖w‖² − ν·n·ρ + Σ weight·max(0, ρ − y·f)` for each pair, of total weight n."""
+    rows, signs, bounds = _pair_rows(labels, classes, weights)
+    totals = np.bincount(labels, weights, classes)[class_pairs(classes)]
+    largest = (2 * totals.min(axis=1) / totals.sum(axis=1)).min()
+    if nu > largest * (1 + 1e-12):
+        raise InputError(
+            f"The specified nu={nu:g} is infeasible: with these class sizes and weights, "
+            f"nu can be at most {np.floor(largest * 1e6 + 1e-6) / 1e6 or largest:.6g}."
+        )
+    reach, group = signs * weights[rows], (signs < 0).astype(np.int64)
+    variables = Variables(rows, 0 * signs, np.minimum(reach, 0), np.maximum(reach, 0), group)
+    sides = 2 * np.repeat(np.arange(len(totals)), np.diff(bounds)) + group
+    start = signs * spread(
+        np.repeat(nu * totals.sum(axis=1) / 2, 2), abs(reach), sides, scattered(rows)
+    )
+    return DualQP(variables, start, bounds, labels, scalable=True)
+
+
+def epsilon_regression(y: Floats, weights: Floats, C: float, epsilon: float) -> DualQP:
+    """Minimise `½‖w‖² + C Σ weight·max(0, |y − f| − ε)`. A row has a variable for each side."""
+    rows = np.flatnonzero(weights).repeat(2)
+    signs = np.tile([1.0, -1.0], len(rows) // 2)
+    reach, group = signs * (C * weights[rows]), np.zeros(len(rows), np.int64)
+    linear = y[rows] - epsilon * signs
+    variables = Variables(rows, linear, np.minimum(reach, 0), np.maximum(reach, 0), group)
+    return _single(variables, np.zeros(len(rows)), len(y))
+
+
+def nu_regression(y: Floats, weights: Floats, C: float, nu: float) -> DualQP:
+    """Do `epsilon_regression` with ε as a variable that costs `C·ν·n`, for total weight n."""
+    rows, linear, low, high, _ = epsilon_regression(y, weights, C, 0.0).variables
+    variables = Variables(rows, linear, low, high, (low < 0).astype(np.int64))
+    total = np.array([C * nu * weights.sum() / 2])
+    share = spread(total, high[::2], np.zeros(len(rows) // 2, np.int64), scattered(rows[::2]))
+    return _single(variables, np.column_stack([share, -share]).ravel(), len(y))
+
+
+def one_class(weights: Floats, nu: float) -> DualQP:
+    """Minimise `½‖w‖² − ν·n·ρ + Σ weight·max(0, ρ − w·φ)`, for total weight n."""
+    rows = np.flatnonzero(weights)
+    zeros, group = np.zeros(len(rows)), np.zeros(len(rows), np.int64)
+    start = spread(np.array([nu * weights.sum()]), weights[rows], group, scattered(rows))
+    qp = _single(Variables(rows, zeros, zeros, weights[rows], group), start, len(weights))
+    return replace(qp, cautious=True)
+
+
+def _single(variables: Variables, start: Floats, rows: int) -> DualQP:
+    return DualQP(variables, start, np.array([0, len(start)]), np.zeros(rows, np.int64))
+
+
+def _pair_rows(labels: Indices, classes: int, weights: Floats) -> tuple[Indices, Floats, Indices]:
+    """Return the rows of every pair of classes one after another, their signs and the bounds."""
+    rows = weights.nonzero()[0]
+    rows = rows[labels[rows].argsort(kind="stable")]
+    counts = np.bincount(labels[rows], minlength=classes)
+    sides = class_pairs(classes).ravel()
+    sizes = counts[sides]
+    ends = sizes.cumsum()
+    places = np.arange(ends[-1]) + (counts.cumsum()[sides] - ends).repeat(sizes)
+    signs = np.ones(len(sides))
+    signs[1::2] = -1
+    return rows[places], signs.repeat(sizes), np.concatenate([[0], ends[1::2]])

@@ -1,0 +1,56 @@
+"""Between the variables of a `DualQP` and scikit-learn's `support_` and `dual_coef_`."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from dualgap.core.arrays import Floats, Indices, Rows
+from dualgap.kernels.functions import Kernel
+from dualgap.problems.kernel.builders import class_pairs
+from dualgap.problems.kernel.model import KernelModel
+from dualgap.problems.kernel.qp import DualQP
+
+
+def to_model(
+    qp: DualQP, beta: Floats, intercept: Floats, kernel: Kernel, X: Rows, classes: int
+) -> KernelModel:
+    """Return the model whose functions are `Σ β·k + intercept`. Without classes, pass 0."""
+    rows = qp.variables.rows
+    table = np.zeros((max(classes - 1, 1), len(qp.labels)))
+    if classes:
+        table[_coef_rows(qp, classes), rows] = beta
+    else:
+        table[0] = np.bincount(rows, beta, len(qp.labels))
+    support = table.any(axis=0).nonzero()[0]
+    labels = qp.labels[support]
+    support = support[labels.argsort(kind="stable")]
+    counts = np.bincount(labels, minlength=max(classes, 1)).astype(np.int32)
+    vectors = np.empty((0, 0)) if kernel.name == "precomputed" else X[support]
+    if sp.issparse(vectors) or vectors.dtype == np.float32:
+        vectors = vectors.astype(np.float64)
+    dual_coef = table.take(support, axis=1)
+    if classes == 2:
+        dual_coef, intercept = 0.0 - dual_coef, 0.0 - intercept
+    return KernelModel(kernel, support.astype(np.int32), vectors, counts, dual_coef, intercept)
+
+
+def from_model(
+    qp: DualQP, support: Indices, dual_coef: Floats, intercept: Floats, classes: int
+) -> tuple[Floats, Floats]:
+    """Undo `to_model`: return β and each part's intercept."""
+    rows, _, low, high, _ = qp.variables
+    table = np.zeros((len(dual_coef), len(qp.labels)))
+    table[:, support] = dual_coef
+    if classes:
+        sign = -1.0 if classes == 2 else 1.0
+        return sign * table[_coef_rows(qp, classes), rows], sign * intercept
+    # Of a row's two variables in regression, the one whose box has the coefficient's sign takes it.
+    beta = table[0, rows]
+    return np.where(np.where(beta > 0, high > 0, low < 0), beta, 0.0), intercept
+
+
+def _coef_rows(qp: DualQP, classes: int) -> Indices:
+    """Return the row of `dual_coef` that holds each variable."""
+    if classes == 2:
+        return np.zeros(len(qp.start), np.intp)
+    first, second = class_pairs(classes)[qp.owners].T
+    return np.where(qp.variables.high > 0, second - 1, first)

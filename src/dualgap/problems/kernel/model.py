@@ -1,0 +1,175 @@
+"""A fitted kernel SVM: plain arrays in scikit-learn's layouts, and prediction from them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from dualgap.core.arrays import Floats, Indices, Rows, spans
+from dualgap.core.run import start_run
+from dualgap.kernels.expansion import Expansion, LinearExpansion, RoughExpansion
+from dualgap.kernels.functions import Kernel
+from dualgap.kernels.tiles import make_tiler
+from dualgap.problems.kernel.builders import class_pairs
+
+_SHARED_WORK = 5e5  # nanoseconds of work from which threads and float32 repay their set-up
+
+
+@dataclass(frozen=True, eq=False)
+class KernelModel:
+    """The functions `Σ dual_coef·k(x, vector) + intercept`: one, or one per pair of classes.
+
+    Attributes
+    ----------
+    support : the training rows that are support vectors, class by class
+    vectors : those rows in float64; empty for a precomputed kernel
+    counts : how many each class has; a single count where there are no classes
+    dual_coef : (classes − 1) × vectors. In the pair (i, j), with i < j, a vector of class i has
+        its coefficient in row j − 1, and one of class j in row i.
+    intercept : one per pair. A positive value votes for i, but with two classes it votes for j.
+    """
+
+    kernel: Kernel
+    support: Indices
+    vectors: Rows
+    counts: Indices
+    dual_coef: Floats
+    intercept: Floats
+
+    def values(self, X: Rows, n_jobs: int | None = None) -> Floats:
+        """Return each function's value, as rows × functions."""
+        if len(self.counts) <= 2:
+            return self._map(
+                X, n_jobs, lambda rows: self._expansion.sums(rows)[:, 0] + self.intercept
+            )
+        first, second = class_pairs(len(self.counts)).T
+        return self.map_duels(X, n_jobs, lambda duels: duels[:, first, second])
+
+    def map_duels(self, X: Rows, n_jobs: int | None, function: Callable[[Floats], Any]) -> Any:
+        """Apply `function` to the duels of `X`, some rows at a time, and join the results.
+
+        `duels[row, i, j]` is the decision value for class i against class j.
+        """
+        return self._map(X, n_jobs, lambda rows: function(self._duels(self._expansion.sums(rows))))
+
+    def winners(self, X: Rows, n_jobs: int | None, break_ties: bool) -> Indices:
+        """Return the class with most votes for each row, computing in float32 where that is sure."""
+        rough = self._rough if X.shape[0] * self._expansion.cost > 10 * _SHARED_WORK else None
+
+        def exactly(rows: Rows) -> Indices:
+            sums = self._expansion.sums(rows)
+            if len(self.counts) == 2:
+                return (sums[:, 0, 0] + self.intercept > 0).astype(np.intp)
+            duels = self._duels(sums)
+            return (class_scores(duels) if break_ties else votes(duels)).argmax(axis=1)
+
+        if rough is None:
+            return self._map(X, n_jobs, exactly)
+
+        def roughly(rows: Rows) -> Indices:
+            sums, errors = rough.bounded_sums(rows)
+            beaten = self._duels(sums) > errors[:, :, None] + errors[:, None, :]
+            unbeaten = np.count_nonzero(beaten, axis=2) == len(self.counts) - 1
+            return np.where(unbeaten.any(axis=1), unbeaten.argmax(axis=1), -1)
+
+        winners = self._map(X, n_jobs, roughly)
+        unsure = np.flatnonzero(winners < 0)
+        if len(unsure):
+            winners[unsure] = self._map(X[unsure], n_jobs, exactly)
+        return winners
+
+    @cached_property
+    def coef(self) -> Rows:
+        """The weights of a linear kernel, as functions × features."""
+        if len(self.counts) <= 2:
+            coefficients = (
+                sp.csr_array(self.dual_coef) if sp.issparse(self.vectors) else self.dual_coef
+            )
+        else:
+            others, vectors = np.nonzero(self.dual_coef)
+            pairs = pair_of(len(self.counts), self.vector_classes[vectors], others)
+            shape = len(self.intercept), len(self.support)
+            coefficients = sp.csr_array((self.dual_coef[others, vectors], (pairs, vectors)), shape)
+        return coefficients @ self.vectors
+
+    @property
+    def vector_classes(self) -> Indices:
+        """The class of each support vector."""
+        return np.arange(len(self.counts)).repeat(self.counts)
+
+    def _map(self, X: Rows, n_jobs: int | None, function: Callable[[Rows], Any]) -> Any:
+        expansion = self._expansion
+        if X.shape[0] <= expansion.batch and X.shape[0] * expansion.cost < _SHARED_WORK:
+            return function(X)
+        with start_run(n_jobs) as run:
+            return np.concatenate(
+                run.map(lambda s: function(X[s]), spans(X.shape[0], expansion.batch))
+            )
+
+    def _duels(self, sums: Floats) -> Floats:
+        if len(self.counts) == 2:
+            return (sums[:, :, :1] + self.intercept) * np.array([[0.0, -1.0], [1.0, 0.0]])
+        if self.kernel.name == "linear":
+            first, second = class_pairs(len(self.counts)).T
+            pair_values, sums = sums[:, 0], np.zeros((len(sums), *self._offsets.shape))
+            sums[:, first, second] = pair_values
+        duels = sums - sums.transpose(0, 2, 1)
+        duels += self._offsets
+        return duels
+
+    @cached_property
+    def _offsets(self) -> Floats:
+        offsets = np.zeros((len(self.counts),) * 2)
+        offsets[tuple(class_pairs(len(self.counts)).T)] = self.intercept
+        return offsets - offsets.T
+
+    @cached_property
+    def _terms(self) -> tuple[Floats, Indices]:
+        """Weights as outputs × vectors, and the sizes of the runs of vectors that are summed."""
+        classes = len(self.counts)
+        if classes <= 2:
+            return self.dual_coef, np.array([len(self.support)])
+        # One row per opponent, with the sign that favours the vector's own class.
+        own, rows = self.vector_classes, np.arange(classes - 1)[:, None]
+        weights = np.zeros((classes, len(own)))
+        weights[rows + (rows >= own), np.arange(len(own))] = (
+            np.where(rows >= own, 1, -1) * self.dual_coef
+        )
+        return weights, self.counts
+
+    @cached_property
+    def _expansion(self) -> Expansion | LinearExpansion:
+        if self.kernel.name == "linear":
+            return LinearExpansion(self.coef)
+        columns = (
+            self.support if self.kernel.name == "precomputed" else np.arange(len(self.support))
+        )
+        return Expansion(make_tiler(self.kernel, self.vectors), self.vectors, columns, *self._terms)
+
+    @cached_property
+    def _rough(self) -> RoughExpansion | None:
+        return RoughExpansion.of(self._expansion, self.vectors, *self._terms)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+def pair_of(classes: int, own: Indices, row: Indices) -> Indices:
+    """Return the pair to which `dual_coef[row]` belongs, for a vector of class `own`."""
+    first, second = np.minimum(own, row), np.where(row >= own, row + 1, own)
+    return first * (2 * classes - first - 3) // 2 + second - 1
+
+
+def votes(duels: Floats) -> Indices:
+    """Count each class's wins. As in LIBSVM, a drawn duel goes to the later class."""
+    classes = np.arange(duels.shape[1])
+    return np.add.reduce(duels > np.where(classes < classes[:, None], -5e-324, 0.0), axis=2)
+
+
+def class_scores(duels: Floats) -> Floats:
+    """Return the votes, each plus less than a third that grows with the class's decision values."""
+    confidence = np.add.reduce(duels, axis=2)
+    return votes(duels) + confidence / (3 * (abs(confidence) + 1))

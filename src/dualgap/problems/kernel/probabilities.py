@@ -1,0 +1,59 @@
+"""Class probabilities from decision values: Platt's sigmoids, then pairwise coupling."""
+
+import numpy as np
+from scipy.special import expit
+
+from dualgap.core.arrays import Floats, Indices
+from dualgap.problems.kernel.builders import class_pairs
+from dualgap.problems.kernel.model import class_scores, votes
+
+LEAST_PROBABILITY = 1e-7  # of a class within a pair, as in LIBSVM
+
+
+def probabilities(duels: Floats, slopes: Floats, shifts: Floats, break_ties: bool | None) -> Floats:
+    """Return rows × classes probabilities. Class i beats j with chance `1 / (1 + e^(slope·f + shift))`.
+
+    Unless `break_ties` is None, the class that wins the vote under it is made the most probable.
+    """
+    first, second = class_pairs(duels.shape[1]).T
+    chances = expit(-(slopes * duels[:, first, second] + shifts))
+    chances = chances.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+    if len(slopes) == 1:
+        result, winners = np.hstack([chances, 1 - chances]), (duels[:, 1, 0] > 0).astype(np.intp)
+    else:
+        beats = np.zeros_like(duels)
+        beats[:, first, second], beats[:, second, first] = chances, 1 - chances
+        result, winners = (
+            _couple(beats),
+            (class_scores if break_ties else votes)(duels).argmax(axis=1),
+        )
+    return result if break_ties is None else _level(result, winners)
+
+
+def _couple(beats: Floats) -> Floats:
+    """Minimise `Σ (beats[j, i]·p[i] − beats[i, j]·p[j])²` over `Σp = 1`.
+
+    This is the second method of Wu, Lin and Weng (JMLR 5, 2004). Adding 1 to every entry of its
+    matrix changes nothing on `Σp = 1`, and makes the matrix regular.
+    """
+    rows, classes, _ = beats.shape
+    matrix = 1 - beats * beats.transpose(0, 2, 1)
+    matrix.reshape(rows, -1)[:, :: classes + 1] += np.einsum("rji,rji->ri", beats, beats)
+    shares = np.maximum(np.linalg.solve(matrix, np.ones((rows, classes, 1)))[:, :, 0], 1e-15)
+    return shares / shares.sum(axis=1, keepdims=True)
+
+
+def _level(chances: Floats, winners: Indices) -> Floats:
+    """Average each winner with the classes above it, and then tip the tie its way."""
+    rows = np.flatnonzero(chances.argmax(axis=1) != winners)
+    if len(rows):
+        wrong, own = chances[rows], (np.arange(len(rows)), winners[rows])
+        above = wrong >= wrong[own][:, None]
+        count = above.sum(axis=1)
+        mean = (wrong * above).sum(axis=1) / count
+        # The tip grows with the winner's own chance, so that ranking by probability is kept.
+        tip = 1e-9 * mean * (1 + wrong[own])
+        wrong = np.where(above, (mean - tip / count)[:, None], wrong)
+        wrong[own] += tip
+        chances[rows] = wrong
+    return chances

@@ -1,0 +1,40 @@
+"""Feasible starting points of the kernel QP."""
+
+import numpy as np
+
+from dualgap.core.arrays import Floats, Indices
+from dualgap.problems.kernel.qp import DualQP, scattered
+
+
+def spread(totals: Floats, room: Floats, sides: Indices, priority: Indices) -> Floats:
+    """Fill the variables of each side to their `room`, by `priority`, until it has its total."""
+    room = np.minimum(room, totals[sides])
+    order = np.lexsort((priority, sides))
+    amounts, first = np.zeros(len(room)), 0
+    for total, last in zip(totals, np.bincount(sides, minlength=len(totals)).cumsum(), strict=True):
+        side, first = order[first:last], last
+        filled = room[side].cumsum()
+        full = filled.searchsorted(total * (1 + 1e-14), "right")
+        amounts[side[:full]] = room[side[:full]]
+        rest = total - (filled[full - 1] if full else 0)
+        if full < len(side) and rest > 1e-14 * total:
+            amounts[side[full]] = rest
+    return amounts
+
+
+def feasible_near(qp: DualQP, guess: Floats) -> Floats:
+    """Return a feasible β that differs from `guess` in few variables."""
+    rows, _, low, high, group = qp.variables
+    beta, sides = np.clip(guess, low, high), 2 * qp.owners + group
+    lacking = np.bincount(sides, qp.start - beta)
+    lacking[abs(lacking) <= 1e-13 * np.bincount(sides, abs(beta))] = 0
+    if not lacking.any():
+        return beta
+    bound = np.where(lacking[sides] > 0, high, low)
+    # Variables that would shrink come first: they are the likelier to belong at their new bound.
+    priority = scattered(rows) >> np.uint64(1) | (bound != 0).astype(np.uint64) << np.uint64(63)
+    room = abs(bound - beta)
+    moves = spread(abs(lacking), room, sides, priority)
+    return np.where(
+        moves == room, bound, np.clip(beta + np.sign(lacking[sides]) * moves, low, high)
+    )

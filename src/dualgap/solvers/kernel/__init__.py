@@ -1,0 +1,1 @@
+"""The one solver of the kernel QP. `solve.py` is the way in."""

@@ -1,0 +1,189 @@
+"""The kernel QP on a block of a few thousand variables at most, wholly in compiled code.
+
+SMO steps and Newton steps share the work evenly, on the variables that shrinking leaves. Work is
+counted in units of one variable in one SMO step, about a third of a nanosecond.
+"""
+
+import numpy as np
+
+from dualgap.core.arrays import Floats, Indices
+from dualgap.core.compiled import compiled, inner
+from dualgap.kernels.gram import Source
+from dualgap.problems.kernel.qp import Variables
+from dualgap.solvers.kernel.ledger import CREDIT, STEP_LIMIT, STEPS, WORK, WORK_LIMIT
+from dualgap.solvers.kernel.newton import newton_cost, take_newton_steps
+from dualgap.solvers.kernel.smo import REACH, Block, extremes, take_steps
+from dualgap.solvers.kernel.store import LANES, Store, add_multiple, compute_row, fetch, open_store
+
+CALL_WORK = 5e8  # a compiled call returns after about this much, so that Python can see Ctrl-C
+MOST_FREE = 2000  # one factorisation must fit in a call
+
+
+@compiled
+def solve_blocks(
+    source: Source,
+    variables: Variables,
+    bounds: Indices,
+    parts: Indices,
+    beta: Floats,
+    gradient: Floats,
+    tols: Floats,
+    ledgers: Floats,
+    memory: Floats,
+) -> int:
+    """Work on `parts` in turn, and return how many reached their `tols` or a limit."""
+    all_rows, _, low, high, group = variables
+    work_left = CALL_WORK
+    for done in range(len(parts)):
+        span, tol, ledger = (
+            slice(bounds[parts[done]], bounds[parts[done] + 1]),
+            tols[parts[done]],
+            ledgers[parts[done]],
+        )
+        rows = all_rows[span]
+        block = Block(low[span], high[span], group[span], beta[span], gradient[span])
+        pause = ledger[WORK] + CALL_WORK
+        while not _is_finished(block, tol, ledger):
+            if ledger[WORK] > pause:
+                return done
+            order, size = _partition(block)
+            active, active_rows = _take(block, rows, order[:size])
+            store = open_store(source, active_rows, memory)
+            row_cost = len(rows) * (2 + len(store.features) / 6)
+            # Shrinking anew means computing the rows again, so it waits until they have paid off.
+            opened = ledger[WORK]
+            while _advance(active, store, tol, ledger):
+                if ledger[WORK] > min(pause, opened + 6 * store.counts[1] * row_cost):
+                    break
+            changes = _put_back(block, active, order[:size])
+            _subtract_product(source, active_rows, changes, rows, order[size:], block.gradient)
+        work_left -= ledger[WORK] - (pause - CALL_WORK)
+        if work_left < 0:
+            return done + 1
+    return len(parts)
+
+
+@compiled
+def subtract_products(
+    source: Source,
+    rows: Indices,
+    bounds: Indices,
+    parts: Indices,
+    weights: Floats,
+    start: Floats,
+    out: Floats,
+) -> None:
+    """Set `out` to `start − K @ weights`, within each of `parts`."""
+    for part in parts:
+        span, moves = slice(bounds[part], bounds[part + 1]), False
+        everyone = np.empty(span.stop - span.start, np.int64)
+        for k in range(span.start, span.stop):
+            out[k], everyone[k - span.start] = start[k], k - span.start
+            moves |= weights[k] != 0
+        if moves:
+            _subtract_product(source, rows[span], weights[span], rows[span], everyone, out[span])
+
+
+@inner
+def _is_finished(block: Block, tol: float, ledger: Floats) -> bool:
+    if ledger[STEPS] >= ledger[STEP_LIMIT] or ledger[WORK] >= ledger[WORK_LIMIT]:
+        return True
+    (top, bottom), (other_top, other_bottom) = extremes(block)
+    return not max(top - bottom, other_top - other_bottom) > tol
+
+
+@inner
+def _advance(block: Block, store: Store, tol: float, ledger: Floats) -> bool:
+    """Take a burst of SMO steps, then Newton steps if it is their turn. Tell whether any moved."""
+    low, high, _, beta, gradient = block
+    size = len(beta)
+    limit = int(min(32 + size // 8, ledger[STEP_LIMIT] - ledger[STEPS]))
+    steps = take_steps(
+        block, store.values, store.diagonal, store, tol, limit, REACH if ledger[STEPS] else 1.0
+    )
+    work = (steps + 10) * (size + 200)
+    ledger[STEPS] += steps
+    ledger[WORK] += work
+    ledger[CREDIT] += work
+
+    free, count = np.empty(size, np.int64), 0
+    for k in range(size):
+        free[count] = k
+        count += (low[k] < beta[k]) & (beta[k] < high[k])
+    if steps and 2 < count <= MOST_FREE and ledger[CREDIT] > newton_cost(count, size):
+        free, kernel = free[:count], np.empty((count, count))
+        for a in range(count):
+            row = store.values[fetch(store, free[a], True)]
+            for b in range(count):
+                kernel[a, b] = row[free[b]]
+        moving, _ = _take(block, store.members, free)
+        work = newton_cost(count, size) + take_newton_steps(moving, kernel, CALL_WORK)
+        for a in range(count):
+            change, beta[free[a]] = moving.beta[a] - beta[free[a]], moving.beta[a]
+            add_multiple(gradient, -change, store.values[fetch(store, free[a], True)])
+        ledger[WORK] += work
+        ledger[CREDIT] = min(ledger[CREDIT] - work, 0.0)
+    return steps > 0
+
+
+@inner
+def _subtract_product(
+    source: Source,
+    columns: Indices,
+    weights: Floats,
+    rows: Indices,
+    chosen: Indices,
+    gradient: Floats,
+) -> None:
+    """Subtract `K[rows[chosen], columns] @ weights` from `gradient[chosen]`."""
+    members, row, sums = np.empty_like(chosen), np.empty(len(chosen) + LANES), np.zeros(len(chosen))
+    for k in range(len(chosen)):
+        members[k] = rows[chosen[k]]
+    store = open_store(source, members, row)
+    for j in range(len(columns) if len(chosen) else 0):
+        if weights[j] != 0:
+            compute_row(store, columns[j], row)
+            add_multiple(sums, weights[j], row)
+    for k in range(len(chosen)):
+        gradient[chosen[k]] -= sums[k]
+
+
+@inner
+def _partition(block: Block) -> tuple[Indices, int]:
+    """Order the variables so that those which could be in a violating pair come first."""
+    low, high, group, beta, gradient = block
+    limits = extremes(block)
+    order, size, end = np.empty(len(beta), np.int64), 0, len(beta)
+    for k in range(len(beta)):
+        top, bottom = limits[group[k]]
+        if (beta[k] < high[k] and gradient[k] >= bottom) or (
+            beta[k] > low[k] and gradient[k] <= top
+        ):
+            order[size] = k
+            size += 1
+        else:
+            end -= 1
+            order[end] = k
+    return order, size
+
+
+@inner
+def _take(block: Block, rows: Indices, chosen: Indices) -> tuple[Block, Indices]:
+    """Return a copy of the `chosen` variables, and their rows."""
+    reals, integers = np.empty((4, len(chosen))), np.empty((2, len(chosen)), np.int64)
+    for k in range(len(chosen)):
+        i = chosen[k]
+        integers[0, k], integers[1, k] = block.group[i], rows[i]
+        reals[0, k], reals[1, k] = block.low[i], block.high[i]
+        reals[2, k], reals[3, k] = block.beta[i], block.gradient[i]
+    return Block(reals[0], reals[1], integers[0], reals[2], reals[3]), integers[1]
+
+
+@inner
+def _put_back(block: Block, part: Block, chosen: Indices) -> Floats:
+    """Undo `_take`, and return how much each β has changed."""
+    changes = np.empty(len(chosen))
+    for k in range(len(chosen)):
+        changes[k] = part.beta[k] - block.beta[chosen[k]]
+        block.beta[chosen[k]], block.gradient[chosen[k]] = part.beta[k], part.gradient[k]
+    return changes
