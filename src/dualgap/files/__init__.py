@@ -1,1 +1,83 @@
 """Reading and writing: tables, LIBSVM's text formats and model files."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from dualgap.core.errors import InputError
+
+__all__ = ["load", "save"]
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted model to one file, atomically and without pickle.
+
+    Parameters
+    ----------
+    model : estimator
+        One of dualgap's estimators, alone or at the end of a `Pipeline` of scikit-learn's
+        `StandardScaler`, `MinMaxScaler`, `MaxAbsScaler`, `RobustScaler` and `Normalizer`; a fitted
+        search, whose best model is saved; or a model that `load` returned.
+    path : path-like
+
+    Raises
+    ------
+    ValueError
+        If the model is of another kind, is not fitted, or has a callable kernel.
+    """
+    from dualgap.files.models import checks, codec, container
+
+    if hasattr(model, "cv_results_"):
+        if not hasattr(model, "best_estimator_"):
+            raise InputError("This search has no best model to save: fit it with refit=True.")
+        model = model.best_estimator_
+    arrays: container.Arrays = {}
+    try:
+        tree = codec.encode(model, arrays)
+        checks.check_model(model)
+    except InputError as error:
+        raise InputError(f"Cannot save this {type(model).__name__}: {error}.") from None
+    container.write(Path(path), tree, arrays)
+
+
+def load(path: str | os.PathLike[str], *, n_features: int | None = None) -> Any:
+    """Read a model that `save`, `dualgap train` or LIBSVM's `svm-train` wrote.
+
+    Nothing in the file is run, and every shape and index is checked.
+
+    Parameters
+    ----------
+    path : path-like
+    n_features : int, optional
+        The width of the rows, for a LIBSVM model, whose file does not say. By default it is the
+        highest index among the support vectors.
+
+    Returns
+    -------
+    estimator
+        It predicts exactly what the saved model did. For a file from `dualgap train` it is a
+        `TableModel`, whose `predict` takes a DataFrame.
+
+    Raises
+    ------
+    ValueError
+        If the file is not a model, is cut short or changed, or is in a newer format.
+    """
+    from dualgap.files.libsvm.estimator import to_estimator
+    from dualgap.files.libsvm.model import read_model
+    from dualgap.files.models import checks, codec, container
+
+    path = Path(path)
+    if not container.is_container(path):
+        libsvm_model = read_model(path)
+        try:
+            return to_estimator(libsvm_model, n_features)
+        except InputError as error:
+            raise InputError(f"Cannot load {path}: {error}.") from None
+    tree, arrays = container.read(path)
+    try:
+        model = codec.decode(tree, arrays)
+        checks.check_model(model)
+    except InputError as error:
+        raise InputError(f"{path} is damaged: {error}.") from None
+    return model

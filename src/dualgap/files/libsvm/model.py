@@ -1,7 +1,8 @@
 """LIBSVM's model files."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,13 @@ from dualgap.files.libsvm.data import (
 from dualgap.files.text import read_lines
 from dualgap.tables.cells import MAX_NUMBER, quoted
 
-SVM_TYPES = ("c_svc", "nu_svc", "one_class", "epsilon_svr", "nu_svr")
+ESTIMATORS = {
+    "c_svc": "SVC",
+    "nu_svc": "NuSVC",
+    "one_class": "OneClassSVM",
+    "epsilon_svr": "SVR",
+    "nu_svr": "NuSVR",
+}
 KERNEL_FIELDS = {
     "linear": (),
     "polynomial": ("degree", "gamma", "coef0"),
@@ -88,7 +95,13 @@ class LibsvmModel:
 def read_model(path: Path) -> LibsvmModel:
     """Return the model in a file that `svm-train` wrote, after checking all its counts."""
     lines = content(read_lines(path))
-    svm_type, kernel_type, fields = _read_header(path, lines)
+    try:
+        first = next(lines)
+    except (StopIteration, InputError):
+        first = 1, ""
+    if not first[1].startswith("svm_type"):
+        raise InputError(f"{path} is not a model file.")
+    svm_type, kernel_type, fields = _read_header(path, chain([first], lines))
     classes, total = fields["nr_class"][0], fields["total_sv"][0]
     heads, blocks = [], [sp.csr_matrix((0, MAX_INDEX + 1))]
     for batch in batched(lines):
@@ -127,7 +140,7 @@ def _read_header(path: Path, lines: Lines) -> tuple[str, str, dict[str, np.ndarr
             raise InputError(f"{path} is not a whole LIBSVM model: it has no line '{name}'.")
         return found[name]
 
-    def choice(name: str, options: tuple[str, ...]) -> str:
+    def choice(name: str, options: Collection[str]) -> str:
         place, words = line(name)
         if " ".join(words) not in options:
             raise InputError(f"{place}: expected one of {', '.join(options)}.")
@@ -140,7 +153,7 @@ def _read_header(path: Path, lines: Lines) -> tuple[str, str, dict[str, np.ndarr
             raise InputError(f"{line(name)[0]}: expected whole numbers from {span}.")
         return values.astype(np.int64) if name in _WHOLE else values
 
-    svm_type, kernel_type = choice("svm_type", SVM_TYPES), choice("kernel_type", (*KERNEL_FIELDS,))
+    svm_type, kernel_type = choice("svm_type", ESTIMATORS), choice("kernel_type", KERNEL_FIELDS)
     classes = int(numbers("nr_class", 1)[0])
     pairs = classes * (classes - 1) // 2
     counts = dict.fromkeys(("nr_class", "total_sv", *KERNEL_FIELDS[kernel_type]), 1) | {

@@ -18,8 +18,6 @@ def class_probabilities(decisions: Floats, slopes: Floats, offsets: Floats, clas
     firsts = expit(-(decisions * slopes + offsets)).clip(_LEAST, 1 - _LEAST)
     if classes == 2:
         return np.hstack([firsts, 1 - firsts])
-    if classes == 1:
-        return np.ones((len(decisions), 1))
     blocks = spans(len(firsts), 2**21 // classes**2)
     return np.vstack([_couple(firsts[block], classes) for block in blocks])
 

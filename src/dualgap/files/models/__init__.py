@@ -1,1 +1,1 @@
-"""Model files."""
+"""Model files: `container` holds JSON and arrays, `codec` maps models to those, `checks` guards."""

@@ -27,8 +27,10 @@ _DTYPES = {
 }
 
 
-class Damaged(InputError):
-    """A model that contradicts itself. The message lacks the file's name."""
+def is_container(path: Path) -> bool:
+    """Tell whether `path` starts as safetensors does: a 64-bit length, and then JSON."""
+    with open(path, "rb") as stream:
+        return stream.read(9)[4:] == b"\0\0\0\0{"
 
 
 def write(path: Path, tree: Any, arrays: Arrays) -> None:
@@ -54,18 +56,18 @@ def read(path: Path) -> tuple[Any, Arrays]:
             metadata, names = file.metadata() or {}, file.keys()
             _check_version(path, metadata)
             if any(file.get_slice(name).get_dtype() not in _DTYPES for name in names):
-                raise Damaged("an array has an unknown type")
+                raise InputError(f"{path} is damaged: an array has an unknown type.")
             arrays = {name: file.get_tensor(name) for name in names}
     except InputError:
         raise
     except (SafetensorError, ValueError) as error:
-        raise InputError(f"{path} is not a model file, or is cut short ({error}).") from error
+        raise InputError(f"{path} is damaged or cut short ({error}).") from error
     if metadata.pop("sha256", None) != _checksum(metadata, arrays):
-        raise Damaged("its checksum shows that it was changed after it was saved")
+        raise InputError(f"{path} is damaged: its checksum shows a change since it was saved.")
     try:
         return json.loads(metadata["model"]), arrays
     except (KeyError, ValueError, RecursionError) as error:
-        raise Damaged("its description cannot be read") from error
+        raise InputError(f"{path} is damaged: its description cannot be read.") from error
 
 
 def _check_version(path: Path, metadata: dict[str, str]) -> None:

@@ -1,0 +1,162 @@
+"""Training with LIBSVM's flags, defaults and order of labels, as `svm-train` does."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+import dualgap
+from dualgap.core.arrays import Floats, Indices, Rows
+from dualgap.core.errors import InputError
+from dualgap.files.libsvm import probability
+from dualgap.files.libsvm.data import MAX_INDEX
+from dualgap.files.libsvm.model import ESTIMATORS, KERNEL_FIELDS, LibsvmModel
+from dualgap.files.libsvm.prediction import kernel_values
+from dualgap.tables.schema import Indexed
+from dualgap.tables.table import Table
+from dualgap.tables.target import MAX_CLASSES
+from dualgap.tables.training import FOLDS, folds
+
+_DEFAULTS = {
+    "s": 0,
+    "t": 2,
+    "d": 3,
+    "g": 0,
+    "r": 0,
+    "c": 1,
+    "n": 0.5,
+    "p": 0.1,
+    "m": 100,
+    "e": 1e-3,
+}
+
+
+class Job:
+    """The `rows` of a training file, and the `flags` by their letters."""
+
+    def __init__(self, rows: Table, flags: Mapping[str, Any]) -> None:
+        self.rows, self.y, self.flags = rows, rows.numbers(0), {**_DEFAULTS, **flags}
+        self.svm_type = [*ESTIMATORS][int(self.flags["s"])]
+        self.kernel_type = [*KERNEL_FIELDS][int(self.flags["t"])]
+        self.classifies, self.regresses = "svc" in self.svm_type, "svr" in self.svm_type
+        self.gamma = self.flags["g"] or 1 / max(rows.indexed.indices.max(initial=0), 1)
+        self.X = self._kernel_matrix() if self.kernel_type == "precomputed" else self._features()
+        self.labels = self._labels() if self.classifies else np.empty(0)
+        for label in self.flags.get("w", {}).keys() - set(self.labels):
+            warnings.warn(f"-w{label:g} is unused: there is no such class.", stacklevel=2)
+
+    def train(self) -> tuple[LibsvmModel, str]:
+        """Return the model, and the lines that describe it."""
+        given = {"degree": self.flags["d"], "gamma": self.gamma, "coef0": self.flags["r"]}
+        fields: dict[str, Any] = {name: [given[name]] for name in KERNEL_FIELDS[self.kernel_type]}
+        fields["nr_class"] = [len(self.labels) or 2]
+        if self.classifies:
+            fields["label"] = self.labels
+        if len(self.labels) == 1:
+            warnings.warn("The training data has only one class.", stacklevel=2)
+            fields |= {"rho": [], "nr_sv": [0]}
+            fields |= {"probA": [], "probB": []} if self.flags.get("b") else {}
+            support, coefficients, account = np.empty(0, int), np.empty((0, 0)), ""
+        else:
+            estimator = self._fit(np.arange(len(self.y)))
+            model, sign = estimator.model_, -1 if len(self.labels) == 2 else 1
+            support, coefficients = model.support, sign * model.dual_coef
+            fields["rho"] = 0.0 - sign * model.intercept
+            fields |= {"nr_sv": model.counts} if self.classifies else {}
+            fields |= self._calibration(estimator) if self.flags.get("b") else {}
+            account = f"{estimator.certificate_}\n"
+        fields["total_sv"] = [len(support)]
+        vectors = self.rows.indexed[support]
+        if self.kernel_type == "precomputed":
+            serials = vectors.data[vectors.indptr[:-1]], 0 * support, np.arange(len(support) + 1)
+            vectors = sp.csr_matrix(serials, vectors.shape)
+        saved = LibsvmModel(self.svm_type, self.kernel_type, fields, coefficients, vectors)
+        return saved, f"{account}Total nSV = {len(support)}"
+
+    def held_out_predictions(self, count: int) -> Floats:
+        """Return each row's prediction by a model of the other folds."""
+        if len(self.y) < 2:
+            raise InputError(f"{self.rows.source} has one row, too few to cross-validate.")
+        predicted = np.empty(len(self.y))
+        for train, test in folds(self.y, count):
+            present = self.labels[np.isin(self.labels, self.y[train])]
+            if len(present) == 1:
+                predicted[test] = present[0]
+            else:
+                values = self._fit(train).predict(self._block(test, train))
+                predicted[test] = self.labels[values] if self.classifies else values
+        return predicted
+
+    def _fit(self, rows: Indices) -> Any:
+        """Return an estimator of these `rows`, whose classes are positions among the labels."""
+        flags, y = self.flags, self.y[rows]
+        weights = None
+        if self.classifies:
+            order = self.labels.argsort()
+            y = order[self.labels.searchsorted(y, sorter=order)]
+        if self.svm_type == "c_svc" and "w" in flags:
+            weights = {k: flags["w"].get(self.labels[k], 1.0) for k in np.unique(y)}
+        parameters = {
+            "kernel": "poly" if self.kernel_type == "polynomial" else self.kernel_type,
+            "degree": int(flags["d"]),
+            "gamma": self.gamma,
+            "coef0": flags["r"],
+            "C": flags["c"],
+            "nu": flags["n"],
+            "epsilon": flags["p"],
+            "cache_size": flags["m"],
+            "tol": flags["e"],
+            "shrinking": bool(flags.get("h", 1)),
+            "probability": bool(flags.get("b")),
+            "class_weight": weights,
+            "break_ties": False,
+        }
+        estimator = getattr(dualgap, ESTIMATORS[self.svm_type])()
+        known = {name: parameters[name] for name in parameters.keys() & estimator.get_params()}
+        return estimator.set_params(**known).fit(self._block(rows, rows), y)
+
+    def _calibration(self, estimator: Any) -> dict[str, Any]:
+        if self.classifies:
+            return {"probA": estimator.probA_, "probB": estimator.probB_}
+        if self.regresses:
+            return {"probA": [probability.laplace_scale(self.held_out_predictions(FOLDS) - self.y)]}
+        marks = probability.density_marks(estimator.decision_function(self.X))
+        if marks is None:
+            raise InputError("-b 1 needs five or more outliers, and five or more other rows.")
+        return {"prob_density_marks": marks}
+
+    def _block(self, rows: Indices, columns: Indices) -> Rows:
+        """Return `rows` as a model that is trained on the rows `columns` takes them."""
+        if len(rows) == len(self.y):
+            return self.X
+        return self.X[np.ix_(rows, columns)] if self.kernel_type == "precomputed" else self.X[rows]
+
+    def _features(self) -> Rows:
+        X = self.rows.indexed
+        return Indexed.of(X).select(X) if X.nnz else np.zeros((X.shape[0], 1))
+
+    def _kernel_matrix(self) -> Floats:
+        """Return the kernel between the rows, each of which gives its own column as feature 0."""
+        serials = Indexed(np.zeros(1, int), dense=True).select(self.rows.indexed)[:, 0]
+        if (wrong := (serials < 1) | (serials > MAX_INDEX) | (serials % 1 != 0)).any():
+            raise InputError(
+                f"{self.rows.source}, line {self.rows.lines[wrong.argmax()]}: with -t 4, a row "
+                "starts with 0:N, where N is its number from 1."
+            )
+        columns, places = np.unique(serials.astype(int), return_inverse=True)
+        return kernel_values(self.rows, Indexed(columns, dense=True)).take(places, axis=1)
+
+    def _labels(self) -> Floats:
+        """Return the labels in order of appearance, except that +1 comes before −1."""
+        if (wrong := (self.y % 1 != 0) | (abs(self.y) > MAX_INDEX)).any():
+            cause = "is not a class: those are whole numbers. For regression, give -s 3."
+            raise self.rows.fault(int(wrong.argmax()), 0, cause)
+        labels = self.y[np.sort(np.unique(self.y, return_index=True)[1])] + 0.0
+        if len(labels) > MAX_CLASSES:
+            raise InputError(
+                f"{self.rows.source} has {len(labels):,} classes, and the limit is "
+                f"{MAX_CLASSES:,}. For regression, give -s 3."
+            )
+        return labels[::-1] if labels.tolist() == [-1, 1] else labels

@@ -1,0 +1,163 @@
+"""`save` and `load`."""
+
+import json
+import os
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import safetensors.numpy
+from files import zoo
+from sklearn import svm
+from sklearn.decomposition import PCA
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import dualgap
+from dualgap.core.errors import InputError
+from dualgap.files.models import checks, container
+
+KEPT = Path(__file__).parent / "version_1"
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model"
+
+
+def round_trip(model, path):
+    dualgap.save(model, path)
+    return dualgap.load(path)
+
+
+@pytest.mark.parametrize("name", zoo.MODELS)
+def test_a_loaded_model_is_the_same_bit_for_bit(name, path):
+    model = zoo.MODELS[name]()
+    loaded = round_trip(model, path)
+    expected, found = zoo.outputs(name, model), zoo.outputs(name, loaded)
+    assert found.keys() == expected.keys()
+    for method in expected:
+        np.testing.assert_array_equal(found[method], expected[method], strict=True)
+    if hasattr(model, "certificate_"):
+        assert loaded.get_params() == model.get_params()
+        assert repr(loaded.certificate_) == repr(model.certificate_)
+        assert checks.fitted_attributes(loaded).keys() == checks.fitted_attributes(model).keys()
+
+
+@pytest.mark.parametrize("name", zoo.MODELS)
+def test_version_1_files_still_load(name):
+    """These files and their outputs were written once. Never write them again."""
+    expected = json.loads((KEPT / "outputs.json").read_text())[name]
+    found = zoo.outputs(name, dualgap.load(KEPT / f"{name}.dualgap"))
+    assert found.keys() == expected.keys()
+    for method, values in found.items():
+        if values.dtype.kind == "f":
+            np.testing.assert_allclose(values, expected[method], atol=1e-9)
+        else:
+            assert values.tolist() == expected[method]
+
+
+def test_the_kept_files_cover_every_estimator():
+    kept = {type(dualgap.load(file)).__name__ for file in KEPT.glob("*.dualgap")}
+    names = {name for name in dualgap.__all__ if name.endswith(("SVC", "SVR", "SVM", "Classifier"))}
+    assert names <= kept
+
+
+def test_loading_and_predicting_compile_nothing(tmp_path):
+    script = """
+import pathlib, sys, numpy, dualgap
+for name in ("svc", "svc_sparse", "svr", "hinge", "nystroem", "pipeline"):
+    dualgap.load(pathlib.Path(sys.argv[1], name + ".dualgap")).predict(numpy.ones((1, 3)))
+"""
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", script, KEPT], env=environment, check=True)
+    assert not list(tmp_path.rglob("*.nbc"))
+
+
+def test_names_odd_parameters_and_a_search(path):
+    frame = pd.DataFrame(zoo.X, columns=["a", "é", "c"])
+    estimator = dualgap.SVC(C=np.inf, degree=np.int64(2), random_state=np.random.RandomState(3))
+    search = GridSearchCV(make_pipeline(StandardScaler(), estimator), {"svc__gamma": [1, 2]}, cv=2)
+    loaded = round_trip(search.fit(frame, zoo.TWO), path)
+    assert (loaded.decision_function(frame) == search.decision_function(frame)).all()
+    assert (loaded[-1].C, loaded.feature_names_in_.tolist()) == (np.inf, ["a", "é", "c"])
+    assert loaded[-1].random_state.rand() == search.best_estimator_[-1].random_state.rand()
+    assert loaded.fit(frame, zoo.THREE)[-1].certificate_.converged
+
+
+def test_a_model_that_learns_in_steps_goes_on_after_loading(path):
+    model = dualgap.HingeClassifier(solver="sgd", random_state=0)
+    loaded = round_trip(model.partial_fit(zoo.X, zoo.TWO, classes=[0, 1]), path)
+    first, second = (each.partial_fit(zoo.X, zoo.TWO).coef_ for each in (model, loaded))
+    np.testing.assert_array_equal(first, second)
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (dualgap.SVC, "not fitted"),
+        (lambda: svm.SVC().fit(zoo.X, zoo.TWO), "SVC of sklearn"),
+        (lambda: StandardScaler().fit(zoo.X), "not one of dualgap's"),
+        (lambda: make_pipeline(PCA(), dualgap.SVC()).fit(zoo.X, zoo.TWO), "PCA"),
+        (lambda: dualgap.SVC(kernel=lambda a, b: a @ b.T).fit(zoo.X, zoo.TWO), "callable kernel"),
+        (lambda: GridSearchCV(svm.SVC(), {}, refit=False).fit(zoo.X, zoo.TWO), "refit=True"),
+        (lambda: {"a": 1}, "not one of dualgap's"),
+    ],
+)
+def test_anything_else_is_refused_and_leaves_no_file(make, message, path):
+    with pytest.raises(InputError, match=message):
+        dualgap.save(make(), path)
+    assert not path.exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda content: content[:-1], "cut short"),
+        (lambda content: content[:40], "cut short"),
+        (lambda content: content[:-1] + bytes([content[-1] ^ 1]), "checksum"),
+        (lambda content: content.replace(b"bee", b"wasp"[:3]), "checksum"),
+        (lambda content: content.replace(b'"version":"1"', b'"version":"2"'), "newer dualgap"),
+        (lambda content: safetensors.numpy.save({"a": zoo.X}), "not a dualgap model"),
+        (lambda content: pickle.dumps(dualgap.SVC()), "not a model"),
+        (lambda content: b"a,b\n1,2\n", "not a model"),
+        (lambda content: b"", "not a model"),
+    ],
+)
+def test_changed_and_foreign_files_are_refused(change, message, path):
+    path.write_bytes(change((KEPT / "svc.dualgap").read_bytes()))
+    with pytest.raises(InputError, match=message):
+        dualgap.load(path)
+
+
+@pytest.mark.parametrize("name", zoo.MODELS)
+def test_every_array_is_checked_against_the_rest_behind_the_checksum(name, path):
+    tree, arrays = container.read(KEPT / f"{name}.dualgap")
+    for key, array in arrays.items():
+        container.write(path, tree, arrays | {key: array[None]})
+        with pytest.raises(InputError, match="damaged"):
+            dualgap.load(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "message"),
+    [
+        ("svc", '"SVC"', '"Popen"', "unknown class"),
+        ("svc", '"n_iter_"', '"__class__"', "makes no sense"),
+        ("svc", '"n_features_in_": 3', '"n_features_in_": 4', "wrong shape"),
+        ("svc", '"bee", ', "", "class_weight_"),
+        ("svc", '"C": 1.0', '"C": ' + "[" * 20 + "]" * 20, "nested"),
+        ("svc_precomputed", '"n_features_in_": 30', '"n_features_in_": 3', "out of range"),
+        ("svc_sparse", ', 3, {"array"', ', 2, {"array"', "sparse matrix"),
+    ],
+)
+def test_inconsistent_files_are_refused(name, old, new, message, path):
+    tree, arrays = container.read(KEPT / f"{name}.dualgap")
+    container.write(path, json.loads(json.dumps(tree).replace(old, new)), arrays)
+    with pytest.raises(InputError, match=message):
+        dualgap.load(path)
