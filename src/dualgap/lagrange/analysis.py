@@ -20,6 +20,7 @@ from dualgap.lagrange.proofs.convexity import (
     is_convex_on_domain,
 )
 from dualgap.lagrange.proofs.existence import has_minimum
+from dualgap.lagrange.proofs.infeasible import least_violation, nearest_point, plain_contradiction
 from dualgap.lagrange.proofs.optimality import ZERO_GAP, Proof, prove_optimal
 from dualgap.lagrange.proofs.unbounded import affine_point, escape_curve
 from dualgap.lagrange.search.closed_forms import closed_form
@@ -30,7 +31,8 @@ from dualgap.lagrange.search.polishing import polished
 
 # Algebra goes first when it is sure to be quick, and last when it may finish at all.
 _FEW_SETS, _FEW_POINTS = 64, 16
-_MANY_SETS, _MANY_POINTS = 5000, 400
+_MANY_SETS, _MANY_POINTS = 5000, 200
+_SETS_TO_SHOW = 32  # after so many, a convex problem stops at its first KKT point
 
 
 @dataclass
@@ -101,7 +103,7 @@ class Analysis:
                 continue
             self._visited.append(x)
             tolerance = 1e-7 * (1 + abs(cost))
-            if sum(other < cost + tolerance for other in costs) >= 4:
+            if not np.isfinite(cost) or sum(other < cost + tolerance for other in costs) >= 4:
                 continue
             costs.append(cost)
             for point in polished(landscape, x):
@@ -169,13 +171,7 @@ class Analysis:
         )
 
     def _refute_quickly(self) -> None:
-        if affine_point(self.problem) is None:
-            self.proof = Proof.CONTRADICTION
-            return
-        try:
-            propagate(self.problem.ranges(self.problem.constraints))
-        except EmptyError:
-            self.proof = Proof.EMPTY_RANGE
+        self.proof = plain_contradiction(self.problem)
 
     def _enumerate(self, most_sets: int, most_points: int, only_to_prove: bool = False) -> None:
         lifted = self._lifted
@@ -200,6 +196,10 @@ class Analysis:
             complete &= found.complete and all(
                 c.cost is not None for c in self.cases[-1].candidates
             )
+            long = found.continuum or len(self.cases) > _SETS_TO_SHOW
+            if long and self.is_convex and any(c.is_kkt for c in self.feasible):
+                complete = False
+                break
         self.is_enumerated = complete
         if feasible := self.feasible:
             self._prove(
@@ -223,27 +223,17 @@ class Analysis:
 
     def _refute(self) -> None:
         """Prove infeasibility, by solving a problem that has a minimum if this one has a point."""
-        problem = self.problem
         if self.feasible:
             return
         if self.is_convex_where_affine:
-            excess = sp.Dummy()
-            eased = [
-                c if c.is_affine else c._replace(function=c.function - excess)
-                for c in problem.constraints
-            ]
-            eased.append(Constraint(-excess - 1, False, sp.Dummy()))
-            first_phase = Analysis(
-                Problem(excess, tuple(eased), (*problem.variables, excess), problem.domain)
-            )
+            first_phase = Analysis(least_violation(self.problem))
             first_phase._test_convexity()
             first_phase.search()
             if first_phase.proof and sign(first_phase.feasible[0].cost) > 0:
                 self.proof = Proof.FIRST_PHASE
                 return
         if self._lifted and not self._visited:
-            distance = sum((x - i - 1) ** 2 for i, x in enumerate(self._lifted.variables))
-            nearest = Analysis(replace(self._lifted, objective=distance, sense=1))
+            nearest = Analysis(nearest_point(self._lifted))
             nearest._enumerate(_MANY_SETS, _MANY_POINTS)
             if nearest.is_enumerated and not nearest.feasible:
                 self.proof = Proof.NO_NEAREST_POINT
@@ -294,10 +284,10 @@ def _ties(first: Candidate, second: Candidate) -> bool:
 
 
 def _declining(step: Callable[[], object]) -> Callable[[], None]:
-    """A step that meets a value which it cannot compute ends there, and proves nothing."""
+    """Let a step end, having proved nothing, at a value that it cannot compute."""
 
     def guarded() -> None:
-        with suppress(UndefinedError, OverflowError):
+        with suppress(UndefinedError, OverflowError), np.errstate(all="ignore"):
             step()
 
     return guarded

@@ -41,8 +41,8 @@ class Candidate:
 
     @property
     def is_exact(self) -> bool:
-        """Whether no coordinate is rounded."""
-        return is_exact(self.point.values())
+        """Whether no number is rounded."""
+        return is_exact([*self.point.values(), self.cost or sp.S.Zero, *(self.multipliers or ())])
 
     @property
     def active(self) -> list[int]:
@@ -123,7 +123,7 @@ def classify(problem: Problem, candidate: Candidate) -> str:
     if not candidate.is_kkt and is_qualified(problem, candidate):
         return "no minimum"
     kind = _second_order(problem, candidate) if candidate.is_kkt else None
-    if kind is None and candidate.is_exact:
+    if kind is None and is_exact(candidate.point.values()):
         changes = nearby_changes(problem, candidate.point)
         kind = None if -1 not in changes else "saddle" if 1 in changes else "no minimum"
     return kind or "undecided"

@@ -8,7 +8,7 @@ import sympy as sp
 from dualgap.lagrange.exact.building import degree, derivative, substitute
 from dualgap.lagrange.exact.intervals import POSITIVE, UndefinedError, enclose
 from dualgap.lagrange.exact.linear import curvatures, echelon
-from dualgap.lagrange.exact.numbers import evaluate, sign
+from dualgap.lagrange.exact.isolation import isolate
 from dualgap.lagrange.problem import Problem
 from dualgap.lagrange.proofs.convexity import convexity_claims, is_convex_on_domain
 from dualgap.lagrange.proofs.curves import T
@@ -102,14 +102,17 @@ def _separable(problem: Problem, lagrangian: sp.Expr) -> Dual | None:
     if not is_convex_on_domain(problem, convexity_claims(problem)):
         return None
     real = {c.multiplier: sp.Dummy(real=True) for c in problem.constraints}
+    signed = [real[multiplier] for multiplier in _signs(problem)]
     minimiser, conditions = {}, []
     for x, slope in slopes.items():
-        inverse = _invert(slope.xreplace(real), x)
+        inverse = isolate(slope.xreplace(real), x)
         if inverse is None:
             return None
         minimiser[x] = inverse[0]
         conditions += inverse[1]
     conditions += [substitute(r.argument, minimiser) for r in problem.domain]
+    divisors = (p.base for p in sp.Tuple(*minimiser.values()).atoms(sp.Pow) if p.exp.is_negative)
+    conditions += sorted((d for d in divisors if d in signed), key=str)
     # A multiplier that must be positive anyway lets SymPy simplify the rest.
     primitives = [condition.as_content_primitive()[1] for condition in conditions]
     positive = {m: sp.Dummy(positive=True) for m in real.values() if m in primitives}
@@ -122,39 +125,17 @@ def _separable(problem: Problem, lagrangian: sp.Expr) -> Dual | None:
     if any(enclose(condition, _signs(problem)).b <= 0 for condition in needed):
         return None
     needed = [_positive(c) for c in needed if not enclose(c, _signs(problem)).a > 0]
-    return Dual(sp.expand(value, power_exp=False).xreplace(plain), tuple(dict.fromkeys(needed)))
-
-
-def _invert(slope: sp.Expr, x: sp.Symbol) -> tuple[sp.Expr, list[sp.Expr]] | None:
-    """Solve `slope = 0` by undoing one operation at a time. Return `x`, and what must be positive."""
-    target, positive = sp.S.Zero, []
-    while slope != x:
-        slope = sp.collect(slope, x) if slope.is_Add else slope
-        inner = [part for part in slope.args if part.has(x)]
-        if len(inner) != 1:
-            return None
-        if slope.is_Add:
-            target -= slope - inner[0]
-        elif slope.is_Mul:
-            factor = slope / inner[0]
-            positive += [] if factor.is_number else [factor * sign(_at_ones(factor))]
-            target /= factor
-        elif slope.func is sp.log:
-            target = sp.exp(target)
-        elif slope.func is sp.exp or (slope.is_Pow and slope.exp.is_Rational):
-            positive.append(target)
-            target = sp.log(target) if slope.func is sp.exp else target ** (1 / slope.exp)
-        else:
-            return None
-        slope = inner[0]
-    return target, positive
-
-
-def _at_ones(expr: sp.Expr) -> sp.Expr:
-    return evaluate(expr, dict.fromkeys(expr.free_symbols, sp.S.One))
+    terms = sp.Add.make_args(sp.expand(value, power_exp=False).xreplace(plain))
+    rational = sp.Add(
+        *(term for term in terms if term.is_rational_function() and not term.atoms(sp.exp))
+    )
+    shortest = min(rational, sp.cancel(rational), key=sp.count_ops)
+    return Dual(sp.Add(*terms) - rational + shortest, tuple(dict.fromkeys(needed)))
 
 
 def _positive(expr: sp.Expr) -> sp.Rel:
+    top, bottom = expr.as_numer_denom()
+    expr = top * bottom if top.is_Rational else expr
     return sp.Gt(expr.as_content_primitive()[1], 0)
 
 

@@ -21,9 +21,10 @@ class TooLargeError(UndefinedError):
 def build(head: Callable[..., sp.Expr], *parts: sp.Expr) -> sp.Expr:
     """Return `head(*parts)`, or raise `UndefinedError` if that is not real or is too large."""
     if head is sp.Pow:
-        _check_power(*parts)
+        _check_real(*parts)
+        _check_size(*parts)
     elif head is sp.exp and parts[0].has(sp.log):  # SymPy turns exp(n log 9) into 9**n
-        _check_power(parts[0], parts[0])
+        _check_size(parts[0], parts[0])
     elif head is sp.log and parts[0].is_number and not enclose(parts[0], {}).a > 0:
         raise UndefinedError
     elif head in (sp.exp, sp.sin, sp.cos) and parts[0].is_number and _bulk(parts[0]) > 10**6:
@@ -54,21 +55,32 @@ def degree(expr: sp.Expr) -> float:
 
 @lru_cache(maxsize=16384)
 def derivative(expr: sp.Expr, variable: sp.Symbol) -> sp.Expr:
-    """Return the partial derivative. Term by term and cached, it is many times faster."""
-    if not expr.has_free(variable):
-        return sp.S.Zero
-    if expr.is_Add:
-        return sp.Add(*(derivative(term, variable) for term in expr.args))
-    factor, rest = expr.as_coeff_Mul()
-    return expr.diff(variable) if factor == 1 else factor * derivative(rest, variable)
+    """Return the partial derivative: as `expr.diff` would, but several times faster."""
+    if expr.is_Atom:
+        return sp.Integer(expr == variable)
+    parts = expr.args
+    slopes = [derivative(part, variable) for part in parts]
+    if expr.is_Add or all(slope == 0 for slope in slopes):
+        return sp.Add(*slopes)
+    if expr.is_Mul:
+        moving = (i for i, slope in enumerate(slopes) if slope != 0)
+        return sp.Add(*(sp.Mul(*parts[:i], slopes[i], *parts[i + 1 :]) for i in moving))
+    if expr.is_Pow and slopes[1] == 0:
+        return expr.exp * expr.base ** (expr.exp - 1) * slopes[0]
+    if expr.is_Pow:
+        return expr * (slopes[1] * sp.log(expr.base) + slopes[0] * expr.exp / expr.base)
+    return expr.fdiff() * slopes[0]
 
 
-def _check_power(base: sp.Expr, exponent: sp.Expr) -> None:
+def _check_real(base: sp.Expr, exponent: sp.Expr) -> None:
     if base.is_number and not (exponent.is_Integer and exponent >= 0):
         size = enclose(base, {})
         by_zero = 0 in size and not (exponent.is_number and enclose(exponent, {}).a > 0)
         if by_zero or (size.b < 0 and not exponent.is_Integer):
             raise UndefinedError
+
+
+def _check_size(base: sp.Expr, exponent: sp.Expr) -> None:
     numbers = base.atoms(sp.Rational)
     bits = max((max(abs(n.p), n.q).bit_length() for n in numbers), default=1)
     roots = max((n.q for n in exponent.atoms(sp.Rational)), default=1) if numbers else 1

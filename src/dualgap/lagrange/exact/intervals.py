@@ -64,6 +64,15 @@ def enclose(expr: sp.Expr, box: Box) -> Interval:
         return box.get(expr, WHOLE)
     if expr.is_Atom:
         return _constant(expr)
+    return _enclose_parts(expr, box) if box else _enclose_anywhere(expr)
+
+
+@lru_cache(maxsize=16384)
+def _enclose_anywhere(expr: sp.Expr) -> Interval:
+    return _enclose_parts(expr, {})
+
+
+def _enclose_parts(expr: sp.Expr, box: Box) -> Interval:
     parts = [enclose(part, box) for part in expr.args]
     if expr.is_Add or expr.is_Mul:
         found = reduce(add if expr.is_Add else mul, parts)

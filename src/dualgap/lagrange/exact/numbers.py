@@ -13,6 +13,7 @@ from dualgap.lagrange.exact.building import derivative, substitute
 from dualgap.lagrange.exact.intervals import Interval, UndefinedError, enclose, is_finite
 
 DIGITS = 100
+_MAX_NODES = 48
 MP = MPContext()
 MP.dps = DIGITS
 
@@ -38,15 +39,19 @@ def hessian(expr: sp.Expr, point: Point) -> list[Vector]:
 
 
 def tidy(number: sp.Expr) -> sp.Expr:
-    """Return `number` in a normal form, in which zero is 0."""
+    """Return `number` in a normal form, in which zero is 0. An unwieldy one is rounded."""
     if number.is_Rational:
         return number
     middle = _middle(enclose(number, {}))
     if middle == 0 or number.has(sp.Float):
         return middle
-    if any(power.base.is_Add and power.exp.is_negative for power in number.atoms(sp.Pow)):
+    if number.has(sp.exp, sp.log, sp.sin, sp.cos):
+        if _is_unwieldy(number):
+            return middle
+    elif any(power.base.is_Add and power.exp.is_negative for power in number.atoms(sp.Pow)):
         number = sp.radsimp(number, max_terms=2)
-    return sp.expand(number)
+    number = sp.expand(number)
+    return middle if _is_unwieldy(number) else number
 
 
 def subtract(first: sp.Expr, second: sp.Expr) -> sp.Expr:
@@ -83,6 +88,10 @@ def is_exact(numbers: Iterable[sp.Expr]) -> bool:
 def approximate(number: sp.Expr) -> sp.Expr:
     """Return a rational or a `Float`, on which arithmetic is quick."""
     return number if number.is_Number else _middle(enclose(number, {}))
+
+
+def _is_unwieldy(number: sp.Expr) -> bool:
+    return sum(1 for _ in sp.preorder_traversal(number)) > _MAX_NODES
 
 
 def _middle(size: Interval) -> sp.Expr:

@@ -63,7 +63,18 @@ def is_nonnegative(expr: sp.Expr, box: Box) -> bool:
         return True
     if len(expr.free_symbols) == 1 and degree(expr) <= 20:
         return _is_nonnegative_polynomial(expr, box)
-    return sp.count_ops(expr) < 10 * _MAX_OPERATIONS and enclose(sp.factor(expr), box).a >= 0
+    return sp.count_ops(expr) < 10 * _MAX_OPERATIONS and enclose(_factored(expr), box).a >= 0
+
+
+def _factored(expr: sp.Expr) -> sp.Expr:
+    """Factor, without letting SymPy see `exp(n·x)` as a polynomial of degree n."""
+    parts = (
+        p
+        for p in expr.atoms(sp.exp, sp.Pow)
+        if not (p.is_Pow and p.exp.is_Rational and p.exp.q <= 12)
+    )
+    hidden = {part: sp.Dummy() for part in sorted(parts, key=sp.default_sort_key)}
+    return sp.factor(expr.xreplace(hidden)).xreplace({name: part for part, name in hidden.items()})
 
 
 def _convex_region(ranges: list) -> Box:
@@ -100,7 +111,7 @@ def _by_composition(expr: sp.Expr, box: Box) -> bool:
 
 
 def _is_log_convex(expr: sp.Expr, box: Box) -> bool:
-    """Sums and products of exponentials of convex functions have convex logarithms."""
+    """Recognise sums and products of exponentials of convex functions."""
     if expr.is_number:
         return sign(expr) > 0
     if expr.is_Add or expr.is_Mul:
@@ -166,7 +177,7 @@ def _is_sum_of_squares(quadratic: sp.Expr) -> bool:
 
 
 def _is_nonnegative_polynomial(expr: sp.Expr, box: Box) -> bool:
-    """A polynomial in one variable keeps its sign between its roots of odd multiplicity."""
+    """Decide for one variable: the sign changes only at roots of odd multiplicity."""
     (variable,) = expr.free_symbols
     polynomial = sp.Poly(expr, variable)
     if not (polynomial.domain.is_ZZ or polynomial.domain.is_QQ):

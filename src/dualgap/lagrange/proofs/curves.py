@@ -16,10 +16,9 @@ _LARGE = {T: IV.mpf([10**6, "inf"])}
 
 def is_eventually_feasible(problem: Problem, curve: Point) -> bool:
     """Return True only if the curve is real, in the domain and feasible for all large `T`."""
-    roots = (p.base for x in curve.values() for p in x.atoms(sp.Pow) if not p.exp.is_Integer)
     try:
         return (
-            all(eventual_sign(base) == 1 for base in roots)
+            all(map(_is_eventually_real, curve.values()))
             and all(r.allows(eventual_sign(substitute(r.argument, curve))) for r in problem.domain)
             and all(
                 eventual_sign(substitute(c.function, curve)) in ((0,) if c.is_equality else (0, -1))
@@ -106,6 +105,16 @@ def _roots(equation: sp.Expr, x: sp.Symbol, order: int) -> list[sp.Expr]:
     a, b, *c = polynomial.all_coeffs()
     return (
         [(-b + way * sp.sqrt(b**2 - 4 * a * c[0])) / (2 * a) for way in (1, -1)] if c else [-b / a]
+    )
+
+
+def _is_eventually_real(path: sp.Expr) -> bool:
+    """Rule out the negative roots and zero divisors that solving an equality can bring in."""
+    enclose(path, _LARGE)  # refuses the imaginary unit
+    return all(
+        eventual_sign(p.base) in ((-1, 1) if p.exp.is_Integer else (1,))
+        for p in path.atoms(sp.Pow)
+        if not (p.exp.is_Integer and p.exp > 0)
     )
 
 

@@ -45,7 +45,7 @@ class Proof(Enum):
         "every point where one could lie was examined",
     )
     CURVE = "unbounded", "the objective tends to {infinity} along a feasible curve"
-    CONTRADICTION = "infeasible", "the affine constraints contradict each other"
+    CONTRADICTION = "infeasible", "the affine constraints contradict each other or the domain"
     EMPTY_RANGE = "infeasible", "the ranges that the constraints allow have no point in common"
     FIRST_PHASE = (
         "infeasible",

@@ -45,15 +45,17 @@ def escape_curve(problem: Problem, visited: Sequence[np.ndarray]) -> Point | Non
 
 
 def affine_point(problem: Problem) -> Vector | None:
-    """Return a point that meets all the affine constraints, or None if there is none."""
-    affine = [c for c in problem.constraints if c.is_affine]
-    rows = [problem.affine_row(c.function) for c in affine]
-    return _solve_rows(rows, [c.is_equality for c in affine], len(problem.variables))
+    """Return a point within all the affine constraints and edges of the domain, or None."""
+    limits = [(c.function, c.is_equality) for c in problem.constraints]
+    limits += [(-r.argument, False) for r in problem.domain if r.relation != "!="]
+    affine = [(problem.affine_row(f), is_equality) for f, is_equality in limits if degree(f) <= 1]
+    return _solve_rows(affine, len(problem.variables))
 
 
-def _solve_rows(rows: list[Vector], are_equalities: list[bool], size: int) -> Vector | None:
-    """Return an x for which each `row·(x, 1)` is 0, or at most 0."""
-    loose = [i for i, is_equality in enumerate(are_equalities) if not is_equality]
+def _solve_rows(limits: list[tuple[Vector, bool]], size: int) -> Vector | None:
+    """Return an x for which each `row·(x, 1)` is 0 if marked as an equality, and else at most 0."""
+    rows = [row for row, _ in limits]
+    loose = [i for i, (_, is_equality) in enumerate(limits) if not is_equality]
     slacks = [[sp.Integer(i == j) for j in range(len(rows))] for i in loose]
     columns = [[row[j] for row in rows] for j in range(size)]
     weights = combination([-row[-1] for row in rows], slacks, columns)
@@ -104,7 +106,7 @@ def _recession_direction(problem: Problem) -> list[Vector]:
     ]
     rows = [[*row, sp.S.Zero] for row in recession_rows(problem, functions)]
     rows.append([*problem.affine_row(problem.cost)[:-1], sp.S.One])
-    direction = _solve_rows(rows, [False] * len(rows), len(problem.variables))
+    direction = _solve_rows([(row, False) for row in rows], len(problem.variables))
     return [direction] if direction else []
 
 

@@ -1,6 +1,5 @@
 """Local searches in floating point, from seeded starting points."""
 
-import warnings
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -77,13 +76,12 @@ def descents(landscape: Landscape, starts: int) -> Iterator[np.ndarray]:
         x = generator.uniform(
             np.maximum(bounds.lb, centre - reach), np.minimum(bounds.ub, centre + reach)
         )
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-            if not np.isfinite(landscape.values(x)).all():
-                x = _slsqp(landscape, x, 0, bounds, constraints[-1:], margin=1e-3)
-            for _ in range(2):  # the second run starts afresh, scaled to the slope that is left
-                slope = np.nan_to_num(np.linalg.norm(landscape.jacobian(x)[0]), nan=1)
-                x = _slsqp(landscape, x, 1 / max(slope, 1e-3), bounds, constraints)
-            feasible = np.isfinite(x).all() and landscape.violation(x) < 1e-6
+        if not np.isfinite(landscape.values(x)).all():
+            x = _slsqp(landscape, x, 0, bounds, constraints[-1:], margin=1e-3)
+        for _ in range(2):  # the second run starts afresh, scaled to the slope that is left
+            slope = np.nan_to_num(np.linalg.norm(landscape.jacobian(x)[0]), nan=1)
+            x = _slsqp(landscape, x, 1 / max(slope, 1e-3), bounds, constraints)
+        feasible = np.isfinite(x).all() and landscape.violation(x) < 1e-6
         if feasible and not np.isnan(landscape.values(x)).any():
             yield x
 

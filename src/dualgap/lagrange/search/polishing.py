@@ -23,8 +23,7 @@ def polished(landscape: Landscape, x: np.ndarray) -> Iterator[Point]:
     if any(fraction is not None for fraction in rounded):
         starts.append([MP.convert(v if f is None else f) for v, f in zip(x, rounded, strict=True)])
     for start in starts:
-        with np.errstate(all="ignore"):
-            precise = _settle(landscape, start)
+        precise = _settle(landscape, start)
         if precise is not None:
             yield dict(zip(variables, map(_recognise, precise), strict=True))
 
