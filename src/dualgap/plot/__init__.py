@@ -1,0 +1,27 @@
+"""Pictures of models, searches and constrained problems.
+
+Each function draws on the matplotlib axes `ax`, or on a new figure's, and returns those axes.
+"""
+
+from dualgap.plot.boundary import decision_boundary
+from dualgap.plot.constrained import constrained_problem
+from dualgap.plot.fits import convergence, margins, predictions
+from dualgap.plot.saving import check_picture_path, save_fit_summary, save_picture
+from dualgap.plot.tuning import coefficient_path, search_heatmap, validation_curve
+from dualgap.plot.weights import largest_weights, weight_images
+
+__all__ = [
+    "check_picture_path",
+    "coefficient_path",
+    "constrained_problem",
+    "convergence",
+    "decision_boundary",
+    "largest_weights",
+    "margins",
+    "predictions",
+    "save_fit_summary",
+    "save_picture",
+    "search_heatmap",
+    "validation_curve",
+    "weight_images",
+]
