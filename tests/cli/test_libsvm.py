@@ -119,6 +119,16 @@ def test_text_as_people_save_it_and_the_largest_index(run, monkeypatch):
     assert run("svm-scale -l 0 clean").out == "1 1:1 2147483647:1 \n-1 \n-1 1:0.5 \n"
 
 
+@pytest.mark.parametrize("labels", ["1 2", "2 1"])
+def test_a_row_on_the_boundary_gets_the_second_label(run, labels):
+    header = f"svm_type c_svc\nkernel_type linear\nnr_class 2\ntotal_sv 2\nrho 2\nlabel {labels}"
+    Path("model").write_text(f"{header}\nnr_sv 1 1\nSV\n1 1:3\n-1 1:1\n")
+    Path("test").write_text("1 1:1\n")
+    run("svm-predict test model out")
+    assert float(Path("out").read_text()) == real_predictions("model", False)[0][0, 0]
+    assert dualgap.load("model").predict([[1]]) == [int(labels[-1])]
+
+
 def test_scaling_saving_and_restoring(run):
     write("train", X[:80], NOISY[:80])
     write("test", np.column_stack([X[80:], X[80:, 0]]), NOISY[80:])

@@ -136,6 +136,13 @@ class ModelFiles(Fuzzer):
         if array.size:
             changed.flat[self.rng.integers(array.size)] += array.dtype.type(self.pick([1, 99]))
         dtype = self.pick(["?", "i1", "u4", "i4", "i8", "f2", "f4", "f8"])
-        choices = [changed, changed, changed * -1, array * np.nan, array.astype(dtype), array.T]
+        choices = [
+            changed,
+            changed,
+            changed * np.int8(-1),
+            array * np.nan,
+            array.astype(dtype),
+            array.T,
+        ]
         choices += [array[1:], array[..., :0], array[None], array[::-1], array.repeat(2, 0)]
         arrays[key] = np.array(self.pick([*choices, arrays[self.pick(sorted(arrays))]]), order="C")

@@ -43,6 +43,7 @@ SAVED_AS = {
     "spaces around cells": CLEAN.replace(",", " , "),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "trailing separator on data": HEADER + "\n" + BODY.replace("\n", ",\n"),
+    "trailing separator on header": HEADER + ",,\n" + BODY,
     "quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
     "decimal commas": GERMAN,
     "thousands points": GERMAN.replace("1234", "1.234").replace("3000", "3.000"),
@@ -132,6 +133,9 @@ def test_workbook(tmp_path):
         ("2019,2020,class\n" + "1,2,p\n3,4,e\n" * 6, ("2019", "2020", "class"), 12),
         ('"x" "y"\n"1" 2.5 3\n"2" 4.5 5\n', ("column 1", "x", "y"), 2),
         (",x,x\n0,1,2\n1,3,4\n", ("column 1", "x", "x (column 3)"), 2),
+        (",y\n0,1.5\n1,2.5\n", ("column 1", "y"), 2),
+        (",1940,1945\nfood,22,44\nrent,10,15\n", ("column 1", "1940", "1945"), 2),
+        (",1,2\n0.5,3,4\n1.5,5,6\n", None, 3),
         ("x,y\nNA,NA\n1,2\n", ("x", "y"), 2),
         ("n,time\n1,12:30\n2,13:45\n", ("n", "time"), 2),
         ("n\ttime\n1\t12:30\n2\t13:45\n3\t14:00\n", ("n", "time"), 3),
@@ -165,6 +169,10 @@ def test_a_mark_that_could_be_either_is_not_guessed(tmp_path, content):
 def test_one_clear_number_settles_the_mark_for_the_file(tmp_path):
     assert table_of(tmp_path, "x;y\n1.234;1,5\n987;2\n").numbers(0)[0] == 1234
     assert table_of(tmp_path, "x;y\n1.234;1.5\n987;2\n").numbers(0)[0] == 1.234
+
+
+def test_a_comma_in_a_name_casts_no_doubt_on_numbers(tmp_path):
+    assert table_of(tmp_path, "x\ty\n1.234\tSmith, A\n2\tb\n").numbers(0)[0] == 1.234
 
 
 @pytest.mark.parametrize(

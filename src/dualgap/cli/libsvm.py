@@ -18,13 +18,15 @@ from dualgap.core.errors import InputError
 RAW_WORDS = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 Kind = tuple[Callable[[float], bool], str]
+Flags = Mapping[str, Sequence[Kind | None]]
+"""What follows each flag: kinds of number, or None for the name of a file."""
 
 _ANY: Kind = math.isfinite, "a number"
 _POSITIVE: Kind = (lambda value: 0 < value < math.inf), "a number above 0"
 _NOT_NEGATIVE: Kind = (lambda value: 0 <= value < math.inf), "a number of at least 0"
 _SWITCH: Kind = (lambda value: value in (0, 1)), "0 or 1"
 _CHOICE: Kind = (lambda value: value in range(5)), "0, 1, 2, 3 or 4"
-_TRAIN_FLAGS: dict[str, Sequence[Kind | None]] = {
+_TRAIN_FLAGS: Flags = {
     **dict.fromkeys("st", (_CHOICE,)),
     **dict.fromkeys("cme", (_POSITIVE,)),
     **dict.fromkeys("gpw", (_NOT_NEGATIVE,)),
@@ -35,6 +37,7 @@ _TRAIN_FLAGS: dict[str, Sequence[Kind | None]] = {
     "v": [(lambda value: value >= 2 and value % 1 == 0, "a whole number of at least 2")],
     "q": [],
 }
+_SCALE_FLAGS: Flags = {"l": [_ANY], "u": [_ANY], "y": [_ANY, _ANY], "s": [None], "r": [None]}
 
 
 def svm_train(context: Context) -> None:
@@ -136,8 +139,7 @@ def svm_scale(context: Context) -> None:
     from dualgap.files.libsvm.data import format_pairs, read_rows
     from dualgap.files.libsvm.ranges import Ranges, read_ranges
 
-    kinds = {"l": [_ANY], "u": [_ANY], "y": [_ANY, _ANY], "s": [None], "r": [None]}
-    flags, (data,) = _read_words(context, kinds, (1,))
+    flags, (data,) = _read_words(context, _SCALE_FLAGS, (1,))
     limits, y_limits = (flags.get("l", -1.0), flags.get("u", 1.0)), flags.get("y")
     if any(lower >= upper for lower, upper in filter(None, (limits, y_limits))):
         raise InputError("Each lower limit must be below its upper limit.")
@@ -166,12 +168,9 @@ def svm_scale(context: Context) -> None:
 
 
 def _read_words(
-    context: Context, kinds: Mapping[str, Sequence[Kind | None]], counts: Sequence[int]
+    context: Context, kinds: Flags, counts: Sequence[int]
 ) -> tuple[dict[str, Any], list[Path]]:
-    """Return each flag's values, with the class weights as a dict under "w", and the files.
-
-    `kinds` says what follows each flag: numbers, or None for the name of a file.
-    """
+    """Return each flag's values, with the class weights as a dict under "w", and the files."""
     flags: dict[str, Any] = {}
     words, files = iter(context.args), []
     for word in words:

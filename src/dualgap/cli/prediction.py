@@ -37,7 +37,8 @@ def write_predictions(
 ) -> dict[str, Any]:
     """Write one line of CSV per row, and return the summary that `--json` prints."""
     writer = csv.writer(stream, lineterminator="\n")
-    rows, score, notes = 0, None, []
+    rows, score = 0, None
+    notes: list[str] = []
     unseen: Counter[str] = Counter()
     for batch in batches:
         model = batch.model

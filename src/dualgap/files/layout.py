@@ -1,5 +1,6 @@
 """Where a table stands among the rows of a sheet: below any title, with or without a header."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -26,13 +27,14 @@ def find_layout(rows: list[list[str]], names: Collection[str], has_header: bool 
     that it is the fullest one that does not look like data. `has_header` overrules the looks.
     """
     width = Counter(map(len, rows[len(rows) // 2 :])).most_common(1)[0][0]
+    rows = [row if any(row[width:]) else row[:width] for row in rows]
     is_number = cache(lambda cell: bool(readings(cell)))
 
     def is_word(cell: str) -> bool:
         return cell.lower() not in MISSING_NUMBER and not is_number(cell)
 
     def is_full(row: list[str]) -> bool:
-        return 2 * sum(map(bool, row)) > width
+        return 2 * sum(map(bool, row)) > width or (width == 2 and not row[0])
 
     def is_title(row: list[str]) -> bool:
         thin = len(row) != width or not is_full(row)
@@ -57,7 +59,7 @@ def find_layout(rows: list[list[str]], names: Collection[str], has_header: bool 
         return len(keys.intersection(map(name_key, rows[k])))
 
     def merit(k: int) -> tuple[bool, int, bool, int]:
-        return is_full(rows[k]), matches(k), not is_data(rows[k]), len(set(rows[k]) - {""})
+        return is_full(rows[k]), matches(k), not is_data(rows[k]), sum(map(is_word, set(rows[k])))
 
     best = max(range(first + 1), key=merit)
     if has_header is None:
@@ -87,6 +89,9 @@ def _stands_apart(row: list[str], below: list[list[str]], numeric: list[int]) ->
     if len(counting) > 2 and counting == [str(k) for k in range(len(counting))]:
         return True
     below = [other for other in below if len(other) == len(row)]
+    row_names = {other[0] for other in below if other[0] and not re.search(r"\d[.,]", other[0])}
+    if not row[0] and len(set(row)) == len(row) and len(row_names) > 0.9 * len(below):
+        return True  # as pandas and R write it, with no name above the rows' names
     words = {k: Counter(other[k] for other in below) for k in set(range(len(row))) - set(numeric)}
     categories = [k for k, counts in words.items() if 4 * len(counts) <= len(below)]
     if categories:

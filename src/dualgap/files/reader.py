@@ -1,8 +1,8 @@
 """Any file of rows, as batches of a `Table`."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from dualgap.files.layout import Layout, find_layout
 from dualgap.files.libsvm import data as libsvm
 from dualgap.files.sheets import Sheet
 from dualgap.files.text import read_lines
-from dualgap.tables.cells import decimal_mark, name_key
+from dualgap.tables.cells import decimal_mark, name_key, readings
 from dualgap.tables.table import TEXT, Table
 
 BATCH_CELLS = 2**18
@@ -44,7 +44,6 @@ def read_batches(path: Path, told: Format) -> Iterator[Table]:
     if suffix in (".xls", ".ods"):
         raise InputError(f"{path}: this kind of workbook cannot be read; save it as xlsx or CSV.")
     if suffix in (".parquet", ".pq"):
-        told = replace(told, decimal=told.decimal or ".")
         return _batches(source, sheets.parquet_rows(path), told, "parquet")
     if suffix in (".xlsx", ".xlsm"):
         return _batches(source, sheets.workbook_rows(path), told, "workbook")
@@ -80,13 +79,7 @@ def _batches(source: str, sheet: Sheet, told: Format, kind: str) -> Iterator[Tab
         raise InputError(f"{source} has no rows of data.")
 
     names = _names(rows, layout, kind)
-    decimal = told.decimal or decimal_mark(
-        {cell for row in rows[layout.start :][:2000] for cell in row}
-    )
-    if decimal is None and kind != ";":
-        # 1.234 is then safe to read, but 1,234 only where a comma would be a poor decimal mark.
-        commas = kind != "," and any("," in cell for row in rows[layout.start :] for cell in row)
-        decimal = None if commas else "."
+    decimal = "." if len(kind) > 1 else told.decimal or _decimal(rows[layout.start :], kind)
     top = layout.start if layout.header is None else layout.header
     notes = [f"{unit.title()} {k} is left out as a title." for k, _ in head[:top]]
     notes += [f"{unit.title()} {k} is left out as units." for k, _ in head[top + 1 : layout.start]]
@@ -112,11 +105,18 @@ def _batches(source: str, sheet: Sheet, told: Format, kind: str) -> Iterator[Tab
         batch, notes = following, []
 
 
-def _take(sheet: Sheet) -> list[tuple[int, list[str]]]:
+def _decimal(rows: list[list[str]], separator: str) -> str | None:
+    """Return the decimal mark that the numbers show, or else the usual one if that is safe."""
+    cells = {cell for row in rows[:2000] for cell in row}
+    commas = separator != "," and any("," in cell and readings(cell) for cell in cells)
+    return decimal_mark(cells) or (None if separator == ";" or commas else ".")
+
+
+def _take(sheet: Sheet) -> list[tuple[int, tuple[str, ...]]]:
     rows, size = [], 0
-    for row in sheet:
-        rows.append(row)
-        size += len(row[1])
+    for number, row in sheet:
+        rows.append((number, tuple(row)))  # the garbage collector passes over tuples of text
+        size += len(row)
         if size >= BATCH_CELLS and len(rows) >= 100:
             break
     return rows
@@ -142,10 +142,10 @@ def _names(rows: list[list[str]], layout: Layout, kind: str) -> tuple[str, ...]:
     return tuple(names)
 
 
-def _fit(row: list[str], width: int, kind: str, place: str) -> list[str]:
+def _fit(row: Sequence[str], width: int, kind: str, place: str) -> Sequence[str]:
     """Return a row with `width` cells, if only empty ones need to come or go."""
     if kind == "workbook" and len(row) < width:
-        return row + [""] * (width - len(row))
+        return [*row, *[""] * (width - len(row))]
     filled = [cell for cell in row if cell.strip()]
     if kind == "\t" and len(filled) == width:  # columns that are lined up with runs of tabs
         return filled
@@ -157,8 +157,8 @@ def _fit(row: list[str], width: int, kind: str, place: str) -> list[str]:
     )
 
 
-def _ends_in_totals(batch: list[tuple[int, list[str]]]) -> bool:
+def _ends_in_totals(batch: list[tuple[int, tuple[str, ...]]]) -> bool:
     last = batch[-1][1]
     k, word = next(((k, cell.strip()) for k, cell in enumerate(last) if cell.strip()), (0, ""))
-    is_category = any(row[k : k + 1] == [last[k]] for _, row in batch[:-1])
+    is_category = any(row[k : k + 1] == last[k : k + 1] for _, row in batch[:-1])
     return len(batch) > 1 and bool(_TOTAL.fullmatch(word)) and not is_category

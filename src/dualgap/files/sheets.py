@@ -6,6 +6,7 @@ import io
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from dualgap.core.errors import InputError, import_extra
 
@@ -72,7 +73,7 @@ def parquet_rows(path: Path) -> Sheet:
     import duckdb
 
     path.open("rb").close()  # for the usual error if there is no such file
-    offline = {"autoinstall_known_extensions": "false", "autoload_known_extensions": "false"}
+    offline: Any = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     query = (
         "SELECT coalesce(COLUMNS(*)::VARCHAR, '') FROM read_parquet($1, hive_partitioning = false)"
     )

@@ -169,8 +169,8 @@ def _categories(table: Table, position: int, absent: set[str]) -> tuple[str, ...
 def _holds_numbers(table: Table, position: int, missing: tuple[str, ...]) -> bool:
     """Tell measurements, even with a few bad cells, from a short scale such as 0, 1, 2, 3+."""
     values, words = table.parse(position, missing)
-    if not words.any():
-        return True
+    if not words.any() or _ID_NAME.search(table.names[position]):
+        return not words.any()
     numbers = values[~np.isnan(values)]
     varied = len(np.unique(numbers)) > min(12, len(numbers) / 2)
     few_words = len(set(table.cells[words, position].tolist())) <= min(2, len(numbers) // 2)
@@ -178,7 +178,10 @@ def _holds_numbers(table: Table, position: int, missing: tuple[str, ...]) -> boo
 
 
 def _reason_to_leave_out(table: Table, column: Column) -> str | None:
-    values = column.read(table, column.position)
+    try:
+        values = column.read(table, column.position)
+    except InputError as error:
+        raise InputError(f"{error} For a column of codes, give --drop or --categorical.") from None
     present = values[~np.isnan(values) if column.categories is None else values != ABSENT]
     count = len(np.unique(present))
     if count == 0:

@@ -93,7 +93,7 @@ def parse(
 
     def refuse(wrong: np.ndarray, cause: str) -> None:
         if wrong.any():
-            number = lines[starts.searchsorted(wrong.argmax(), "right") - 1][0]
+            number = lines[int(starts.searchsorted(wrong.argmax(), "right")) - 1][0]
             raise InputError(f"{source}, line {number}: {cause}.")
 
     refuse(pairs[:, 0] > MAX_INDEX, f"a feature index is beyond the limit, {MAX_INDEX:,}")

@@ -30,9 +30,10 @@ def kernel_model(model: LibsvmModel, vectors: Rows) -> KernelModel:
         support, vectors = model.vectors.data.astype(int) - 1, np.empty((0, 0))
     counts = fields.get("nr_sv", fields["total_sv"])
     sign = -1 if len(counts) == 2 else 1  # with two classes, our positive values are the second's
-    return KernelModel(
-        kernel, support, vectors, counts, sign * model.coefficients, -sign * fields["rho"]
-    )
+    intercept = -sign * fields["rho"]
+    if len(counts) == 2:
+        intercept = np.nextafter(intercept, np.inf)  # and in LIBSVM, so is a value of exactly 0
+    return KernelModel(kernel, support, vectors, counts, sign * model.coefficients, intercept)
 
 
 class Predictor:
@@ -58,7 +59,8 @@ class Predictor:
     def predict(self, batch: Table) -> tuple[Floats, Iterator[str]]:
         """Return the predictions for `batch`, and the lines of the output file."""
         model, fields, X = self.model, self.model.fields, self._rows(batch)
-        classes, chances = len(self.functions.counts), np.empty((len(batch), 0))
+        classes = len(self.functions.counts)
+        chances: Floats = np.empty((len(batch), 0))
         if not model.classifies:
             predicted = self.functions.values(X)[:, 0]
             if self.probabilities:
@@ -72,8 +74,6 @@ class Predictor:
             decisions = self.functions.values(X) * (-1 if classes == 2 else 1)
             chances = class_probabilities(decisions, fields["probA"], fields["probB"], classes)
             predicted = fields["label"][chances.argmax(axis=1)]
-        elif classes == 2:  # a value of exactly 0 goes to the second label
-            predicted = fields["label"][(self.functions.values(X)[:, 0] >= 0).astype(int)]
         else:
             predicted = fields["label"][self.functions.winners(X, None, break_ties=False)]
         line = "%.17g" + " %g" * chances.shape[1] + "\n"

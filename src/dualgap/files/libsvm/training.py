@@ -91,8 +91,8 @@ class Job:
 
     def _fit(self, rows: Indices) -> Any:
         """Return an estimator of these `rows`, whose classes are positions among the labels."""
-        flags, y = self.flags, self.y[rows]
-        weights = None
+        flags, weights = self.flags, None
+        y: np.ndarray = self.y[rows]
         if self.classifies:
             order = self.labels.argsort()
             y = order[self.labels.searchsorted(y, sorter=order)]

@@ -47,8 +47,7 @@ def record(cls: type) -> Spec:
 
     def accepts(value: Any, sizes: Sizes) -> bool:
         if type(value) is cls:
-            fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-            check_fields(cls.__name__, fields, _RECORDS[cls], sizes)
+            check_fields(cls.__name__, record_fields(value), _RECORDS[cls], sizes)
         return type(value) is cls
 
     return accepts
@@ -148,6 +147,11 @@ def known_class(name: str) -> type | None:
     return next((cls for cls in (*_RECORDS, Encoder) if cls.__name__ == name), None)
 
 
+def record_fields(record: Any) -> dict[str, Any]:
+    """Return the fields of a dataclass, without what it has cached."""
+    return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
+
+
 def fitted_attributes(estimator: Any) -> dict[str, Any]:
     """Return the attributes that `fit` set, by scikit-learn's convention."""
     return {k: v for k, v in vars(estimator).items() if k.endswith("_") and not k.startswith("_")}
@@ -176,7 +180,8 @@ def _check_fitted(estimator: Any, specs: Mapping[str, Spec], sizes: Sizes) -> No
 
 
 def _check_estimator(estimator: Any) -> Sizes:
-    name, sizes = type(estimator).__name__, {}
+    name = type(estimator).__name__
+    sizes: Sizes = {}
     require(isinstance(estimator, Estimator), f"a {name} is not one of dualgap's estimators")
     try:
         estimator.check_parameters()

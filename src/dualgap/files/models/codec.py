@@ -4,7 +4,6 @@ Plain values stand for themselves. Anything else is an object with one key, whic
 Only the classes that `checks` describes can be named, so a file cannot choose what code runs.
 """
 
-import dataclasses
 import math
 from typing import Any
 
@@ -14,7 +13,7 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
 from dualgap.core.errors import InputError
-from dualgap.files.models.checks import fitted_attributes, known_class
+from dualgap.files.models.checks import fitted_attributes, known_class, record_fields
 from dualgap.files.models.container import Arrays
 
 MAX_DEPTH = 16
@@ -31,6 +30,7 @@ def encode(value: Any, arrays: Arrays) -> Any:
         return dict(zip(items, each(items.values()), strict=True))
 
     name = type(value).__name__
+    is_known = known_class(name) is type(value)
     match value:
         case np.generic() if value.dtype.kind in "biufU":
             return encode(float(value) if value.dtype.kind == "f" else value.item(), arrays)
@@ -52,15 +52,14 @@ def encode(value: Any, arrays: Arrays) -> Any:
         case sp.csr_matrix() | sp.csr_array():
             return {name: each([*value.shape, value.data, value.indices, value.indptr])}
         case np.random.RandomState():
-            return {"random_state": each(value.get_state()[1:])}
+            return {"random_state": each([*value.get_state()][1:])}
         case Pipeline() if type(value) is Pipeline:
             return {"pipeline": each(value.steps)}
-        case BaseEstimator() if known_class(name) is type(value):
+        case BaseEstimator() if is_known:
             parameters, fitted = value.get_params(deep=False), fitted_attributes(value)
             return {"estimator": [name, named(parameters), named(fitted)]}
-        case _ if known_class(name) is type(value):
-            fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-            return {"record": [name, named(fields)]}
+        case _ if is_known:
+            return {"record": [name, named(record_fields(value))]}
     if callable(value):
         raise InputError("a model file holds no code, such as a callable kernel")
     kind = f"an array of {value.dtype}" if isinstance(value, np.ndarray) else f"a {name}"
@@ -113,7 +112,7 @@ def decode(tree: Any, arrays: Arrays, depth: int = 0) -> Any:
         case {"random_state": [_, int(position), 0 | 1, float()] as parts} if 0 <= position <= 624:
             state, random = one(parts), np.random.RandomState()
             if getattr(state[0], "shape", ()) == (624,) and state[0].dtype == np.uint32:
-                random.set_state(("MT19937", *state))
+                random.set_state(("MT19937", state[0], position, state[2], state[3]))
                 return random
         case {"pipeline": [*steps]} if steps and all(map(_is_entry, steps)):
             return Pipeline(list(one(steps)))

@@ -14,7 +14,7 @@ from dualgap.core.errors import InputError
 from dualgap.files.atomic import atomic_write
 
 FORMAT, VERSION = "dualgap", 1
-MAX_DESCRIPTION = 2**26
+MAX_DESCRIPTION = 2**25  # so that, once escaped, it is within what safetensors takes
 
 Arrays = dict[str, np.ndarray]
 

@@ -5,7 +5,8 @@ Sizes have names. The first field to use a name sets that size, and all the othe
 
 import math
 from collections.abc import Callable, Mapping
-from typing import Any
+from numbers import Real
+from typing import Any, cast
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,7 +14,7 @@ import scipy.sparse as sp
 from dualgap.core.errors import InputError
 
 Sizes = dict[str, int]
-Spec = Callable[[Any, Sizes], bool]
+Spec = Callable[[Any, Sizes], object]  # true for a value that it accepts
 
 
 def require(condition: Any, otherwise: str) -> None:
@@ -51,7 +52,7 @@ def instance(kind: Any) -> Spec:
 def number(least: float = -math.inf) -> Spec:
     """Accept a finite number from `least` upward."""
     return lambda value, sizes: (
-        isinstance(value, int | float | np.number) and value >= least and abs(value) < 1e308
+        isinstance(value, Real) and max(least, -1e308) <= cast(float, value) <= 1e308
     )
 
 
