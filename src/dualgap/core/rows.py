@@ -8,15 +8,21 @@ whatever there is one of per row as parts × rows × width. Parts are independen
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 from llvmlite import ir
 from numba import uint64, void
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, overload, register_jitable
 
-from dualgap.core.arrays import Floats, Indices, Mask, Rows
-from dualgap.core.compiled import compiled
+from dualgap.core.arrays import Floats, Indices, Mask, Rows, spans
+from dualgap.core.compiled import compiled, inner
+from dualgap.core.run import Run
 
 _TILE = 32_768  # entries that stay in the L2 cache while they are used again
+
+
+inlined = register_jitable(forceinline=True, _nrt=False, error_model="numpy")
+"""For compiled helpers that run once a row: a call and its reference counts cost more than they."""
 
 
 class Packed(NamedTuple):
@@ -53,10 +59,20 @@ def _frozen(array: np.ndarray) -> Any:
     return view
 
 
-@intrinsic
-def _fetch(context: Any, array: Any, at: Any) -> Any:
-    """Ask the processor to bring `array[at]` into its cache."""
+def _fetch(array: np.ndarray, at: int) -> None:
+    """In compiled code, ask the processor to bring `array[at]` into its cache."""
 
+
+@overload(_fetch, inline="always")
+def _compiled_fetch(array: np.ndarray, at: int) -> Any:
+    def fetch(array: np.ndarray, at: int) -> None:
+        _fetch_instruction(array, at)
+
+    return fetch
+
+
+@intrinsic
+def _fetch_instruction(context: Any, array: Any, at: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
         data = context.make_array(signature.args[0])(context, builder, args[0]).data
         address = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
@@ -67,7 +83,7 @@ def _fetch(context: Any, array: Any, at: Any) -> Any:
     return void(array, uint64), build
 
 
-@compiled
+@inlined
 def prefetch(rows: Packed, i: int) -> None:
     """Start loading row `i`. In a random order, waiting for memory is most of a visit's cost."""
     d = uint64(len(rows.centre))
@@ -79,13 +95,13 @@ def prefetch(rows: Packed, i: int) -> None:
         _fetch(rows.columns, at)
 
 
-@compiled
+@inlined
 def length(rows: Packed, i: int) -> int:
     """Return the number of stored entries in row `i`."""
     return len(rows.centre) if rows.dense else np.int64(rows.starts[i + 1] - rows.starts[i])
 
 
-@compiled
+@inlined
 def dot(rows: Packed, i: int, W: Floats, k: int) -> float:
     """Return the product of row `i` and `W[k]`."""
     d = uint64(len(rows.centre))
@@ -100,7 +116,7 @@ def dot(rows: Packed, i: int, W: Floats, k: int) -> float:
     return total + rows.bias * W[k, d]
 
 
-@compiled
+@inlined
 def add(rows: Packed, i: int, amount: float, W: Floats, k: int) -> None:
     """Add `amount` times the features of row `i` to `W[k]`, leaving the intercept alone."""
     d = uint64(len(rows.centre))
@@ -113,7 +129,7 @@ def add(rows: Packed, i: int, amount: float, W: Floats, k: int) -> None:
             W[k, rows.columns[at]] += amount * rows.values[at]
 
 
-@compiled
+@inlined
 def squared_norm(rows: Packed, i: int) -> float:
     """Return the sum of squares of the features of row `i`."""
     d = uint64(len(rows.centre))
@@ -128,7 +144,7 @@ def squared_norm(rows: Packed, i: int) -> float:
     return total
 
 
-@compiled
+@inlined
 def _copy_row(rows: Packed, i: int, tile: Floats, slot: int) -> None:
     d = uint64(len(rows.centre))
     start = uint64(i) * d
@@ -188,6 +204,41 @@ def accumulate(rows: Packed, amounts: Floats, live: Mask) -> Floats:
     return sums
 
 
+def compress(X: Floats, run: Run) -> Rows:
+    """Return dense rows as CSR, several times faster than SciPy does."""
+    tiles = spans(len(X), max(16 * _TILE // X.shape[1], 1))
+    counts = run.map(lambda at: _count_stored(_frozen(X[at]), X.shape[1]), tiles)
+    starts = np.concatenate([[0], *counts]).cumsum()
+    values, columns = np.empty(starts[-1], X.dtype), np.empty(starts[-1], np.int32)
+    run.map(lambda at: _store(_frozen(X[at]), X.shape[1], starts[at], values, columns), tiles)
+    rows = sp.csr_array(X.shape, dtype=X.dtype)  # the other constructors would widen the indices
+    rows.data, rows.indices, rows.indptr = values, columns, starts
+    return rows
+
+
+@compiled
+def _count_stored(flat: Floats, features: int) -> Indices:
+    counts = np.empty(len(flat) // features, np.int64)
+    for i in range(len(counts)):
+        count = 0
+        for j in range(uint64(features)):
+            count += flat[uint64(i * features) + j] != 0
+        counts[i] = count
+    return counts
+
+
+@compiled
+def _store(flat: Floats, features: int, starts: Indices, values: Floats, columns: Indices) -> None:
+    found = np.empty(features + 1, np.uint32)
+    for i in range(len(starts)):
+        count, first, start = uint64(0), uint64(i * features), uint64(starts[i])
+        for j in range(uint64(features)):
+            found[count] = j
+            count += uint64(flat[first + j] != 0)
+        for at in range(count):
+            values[start + at], columns[start + at] = flat[first + found[at]], found[at]
+
+
 @compiled
 def column_squares(rows: Packed, amounts: Floats) -> Floats:
     """Return the sum of the squared rows, for each column of `amounts` (rows × width)."""
@@ -209,7 +260,7 @@ def column_squares(rows: Packed, amounts: Floats) -> Floats:
     return sums
 
 
-@compiled
+@inner
 def gram(rows: Packed, picked: Indices, amounts: Floats, entries: Indices) -> Floats:
     """Return `Σ amount · x xᵀ` over the `picked` rows, for their ascending `entries` alone."""
     size, d = len(entries), len(rows.centre)

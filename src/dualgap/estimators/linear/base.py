@@ -60,7 +60,7 @@ class LinearEstimator(Estimator):
             intercept -= intercept.mean()
         loss = float(solution.losses.sum())
         self.adopt(
-            model_=LinearModel(np.asfortranarray(W[:, :-1]), intercept),
+            model_=LinearModel(np.ascontiguousarray(W[:, :-1]), intercept),
             certificate_=solution.certificate,
             n_iter_=int(solution.iterations),
             data_loss_=loss,

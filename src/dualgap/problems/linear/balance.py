@@ -8,7 +8,7 @@ receive too much. A separate loss has two nodes: its positive and its negative d
 import numpy as np
 
 from dualgap.core.arrays import Floats
-from dualgap.core.compiled import compiled
+from dualgap.core.compiled import compiled, inner
 
 
 @compiled
@@ -48,7 +48,7 @@ def shares_to_keep(flows: Floats) -> Floats:
     return kept
 
 
-@compiled
+@inner
 def _drain(flows: Floats, surplus: Floats, source: int) -> bool:
     """Remove flow along a shortest path from `source` to a node in deficit, if there is one."""
     before, queue = np.full(len(surplus), -1), np.full(len(surplus), source)

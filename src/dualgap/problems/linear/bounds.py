@@ -48,10 +48,12 @@ class Bounds(NamedTuple):
         """The relative gaps."""
         return relative_gaps(self.primals, self.duals)
 
-    def update(self, newer: "Bounds", parts: Mask) -> None:
-        """Take over some `parts` of `newer`."""
-        for mine, theirs in zip(self, newer, strict=True):
-            mine[parts] = theirs[parts]
+    def updated(self, newer: "Bounds", parts: Mask) -> "Bounds":
+        """Return `newer`, after giving it these bounds for all but `parts`."""
+        if not parts.all():
+            for mine, theirs in zip(self, newer, strict=True):
+                theirs[~parts] = mine[~parts]
+        return newer
 
     def certificate(self, problem: Problem, tol: float, stops: Indices) -> Certificate:
         """Return the certificate. `stops` is the status of each part that misses `tol`."""
@@ -65,13 +67,21 @@ class Judge:
 
     def __init__(self, problem: Problem, frame: Frame, blocks: Blocks, tol: float) -> None:
         self.problem, self.frame, self.blocks = problem, frame, blocks
-        # At a large cost, a hair's shortfall in the margins outweighs the penalty. Slightly longer
-        # weights predict alike and have none, so they are tried too.
-        rigid = tol == 0 or problem.loss.kind == TUBE or problem.penalty.radius < np.inf
-        self.stretch = 1.0 if rigid else 2.0 if problem.penalty.is_void else 1 + min(tol, 1) / 8
+        self.tol = tol
+        self.expect_shortfall(frame.unit if problem.penalty.is_void else 0)
         self.rounding = np.empty(0)
         if problem.penalty.is_void:
             self.rounding = 1e-11 * np.sqrt(spreads(frame, blocks) * frame.total_cost)
+
+    def expect_shortfall(self, shortfall: float) -> None:
+        """Choose the `stretch`, given how far the margins may still fall short.
+
+        At a large cost, a hair's shortfall outweighs the penalty. Slightly longer weights predict
+        alike and have none, so they are tried too, unless `tol` is 0.
+        """
+        problem = self.problem
+        rigid = self.tol == 0 or problem.loss.kind == TUBE or problem.penalty.radius < np.inf
+        self.stretch = 1.0 if rigid else 1 + min(max(self.tol / 8, shortfall / self.frame.unit), 1)
 
     def bounds(self, W: Floats, live: Mask) -> Bounds:
         """Return the bounds of the `live` parts. The states are left with fresh scores."""

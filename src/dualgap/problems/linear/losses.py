@@ -18,6 +18,7 @@ import numpy as np
 
 from dualgap.core.arrays import Floats, Mask
 from dualgap.core.compiled import compiled
+from dualgap.core.rows import inlined
 
 HINGE, TUBE, WESTON_WATKINS, CRAMMER_SINGER = range(4)
 
@@ -52,7 +53,7 @@ class Loss(NamedTuple):
         return self._replace(labels=self.labels[parts], boosts=self.boosts[parts])
 
 
-@compiled
+@inlined
 def interval(kind: int, margin: float, label: float, y: float) -> tuple[float, float]:
     """Return the scores between which a separate loss is 0."""
     if kind == TUBE:
@@ -60,7 +61,7 @@ def interval(kind: int, margin: float, label: float, y: float) -> tuple[float, f
     return (margin, np.inf) if y == label else (-np.inf, -margin)
 
 
-@compiled
+@inlined
 def separate_step(
     f: float, u: float, inertia: float, low: float, high: float, cost: float, squared: bool
 ) -> float:
@@ -71,7 +72,7 @@ def separate_step(
     return min(max(excess / inertia, -cost), cost)
 
 
-@compiled
+@inlined
 def separate_terms(
     f: float, u: float, low: float, high: float, cost: float, squared: bool
 ) -> tuple[float, float, float]:
@@ -83,7 +84,7 @@ def separate_terms(
     return cost * distance, linear, 0.0
 
 
-@compiled
+@inlined
 def joint_step(kind: int, wishes: Floats, count: int, cost: float) -> float:
     """Finish the proximal step of a joint loss, in place, and return the sum of the new duals.
 

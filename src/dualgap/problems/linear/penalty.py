@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dualgap.core.arrays import Floats
-from dualgap.core.compiled import compiled
+from dualgap.core.compiled import inner
+from dualgap.core.rows import inlined
 
 
 class Penalty(NamedTuple):
@@ -43,13 +44,13 @@ class Penalty(NamedTuple):
         return confined
 
 
-@compiled
+@inlined
 def shrink(value: float, amount: float) -> float:
     """Return `value` moved toward 0 by `amount`, and no further."""
     return value - min(max(value, -amount), amount)
 
 
-@compiled
+@inner
 def value_of(penalty: Penalty, W: Floats, stretch: float) -> float:
     """Return the penalty on `stretch · W`, for one part's weights."""
     absolute = squares = 0.0
@@ -62,7 +63,7 @@ def value_of(penalty: Penalty, W: Floats, stretch: float) -> float:
     return stretch * (penalty.l1 * absolute + 0.5 * penalty.l2 * stretch * squares)
 
 
-@compiled
+@inner
 def conjugate(penalty: Penalty, V: Floats, scale: float) -> float:
     """Return the largest `scale · V·W − penalty(W)`, leaving out a free intercept."""
     l1, l2, radius, total = penalty.l1, penalty.l2, penalty.radius, 0.0
@@ -78,7 +79,7 @@ def conjugate(penalty: Penalty, V: Floats, scale: float) -> float:
     return total
 
 
-@compiled
+@inner
 def steepest(penalty: Penalty, V: Floats) -> tuple[float, float]:
     """Return the largest slope in `V` that the penalty must hold, and the sum of their squares."""
     largest = squares = 0.0

@@ -5,6 +5,7 @@
 The rows, targets and costs are not part of the record: they come in blocks.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -83,6 +84,7 @@ class Frame(NamedTuple):
     centre: Floats
     bias: float
     total_cost: float
+    unit: float  # the size of a change in the scores that matters
     intercepts: Floats  # for each part, a good one while the weights are 0
 
     def pack(self, X: Rows) -> Packed:
@@ -111,24 +113,28 @@ class Frame(NamedTuple):
 def find_frame(problem: Problem, blocks: Blocks) -> Frame:
     """Look at the rows once, and return the frame for `problem`."""
     loss = problem.loss
-    row_sum, own, cost, target_sum, extremes = blocks.reduce(_describe, problem)
-    intercepts = np.zeros(len(loss.labels))
-    if problem.has_free_intercept and loss.kind == HINGE:
+    row_sum, own, (cost, target_sum, square_sum), extremes = blocks.reduce(_describe, problem)
+    intercepts, unit = np.zeros(len(loss.labels)), loss.margin
+    if loss.kind == HINGE and problem.has_free_intercept:
         rest, own = np.maximum(cost - own, 0), own * loss.boosts
         intercepts = loss.margin * (own - rest) / np.maximum(own + rest, 1e-300)
-    elif problem.has_free_intercept and loss.kind == TUBE:
-        high, low = extremes.value[0], -extremes.value[1]
-        intercepts += (high + low) / 2 if high - low <= 2 * loss.margin else target_sum / cost
+    elif loss.kind == TUBE:
+        high, low, unit = extremes.value[0], -extremes.value[1], math.sqrt(square_sum / cost)
+        if problem.has_free_intercept:
+            mean = target_sum / cost
+            intercepts += (high + low) / 2 if high - low <= 2 * loss.margin else mean
+            deviation = math.sqrt(max(square_sum / cost - mean**2, 0))
+            unit = min(max(deviation, (high - low) / 1000), high - low)  # whatever the rounding
     centre = row_sum[:-1] / max(row_sum[-1], 1e-300)
-    return Frame(centre, float(problem.fit_intercept), float(cost), intercepts)
+    return Frame(centre, float(problem.fit_intercept), float(cost), float(unit or 1), intercepts)
 
 
 def _describe(block: Block, state: Any, problem: Problem) -> tuple[Any, Sums]:
     row_sum = np.zeros((1, problem.features + 1))
     if problem.has_free_intercept and (rows := pack(block.X, row_sum[0, :-1].copy(), 1.0)).dense:
         _add_sample(rows, block.costs, row_sum)
-    own, cost, target_sum, extremes = _describe_targets(block.y, block.costs, problem.loss.labels)
-    return state, (row_sum[0], own, cost, target_sum, Largest(extremes))
+    own, moments, extremes = _describe_targets(block.y, block.costs, problem.loss.labels)
+    return state, (row_sum[0], own, moments, Largest(extremes))
 
 
 @compiled
@@ -142,22 +148,21 @@ def _add_sample(rows: Packed, costs: Floats, row_sum: Floats) -> None:
 
 
 @compiled
-def _describe_targets(
-    y: Floats, costs: Floats, labels: Floats
-) -> tuple[Floats, float, float, Floats]:
-    own, extremes = np.zeros(len(labels)), np.zeros(2)
-    cost, target_sum, high, low = 0.0, 0.0, -np.inf, np.inf
+def _describe_targets(y: Floats, costs: Floats, labels: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return each label's cost; `Σ cost · yᵏ` for k = 0, 1, 2; and the largest `y` and `−y`."""
+    own, moments, extremes = np.zeros(len(labels)), np.zeros(3), np.zeros(2)
+    cost, first, second, high, low = 0.0, 0.0, 0.0, -np.inf, np.inf
     for i in range(len(y)):
         if costs[i] > 0:
-            cost, target_sum = cost + costs[i], target_sum + costs[i] * y[i]
-            high, low = max(high, y[i]), min(low, y[i])
+            cost, first = cost + costs[i], first + costs[i] * y[i]
+            second, high, low = second + costs[i] * y[i] ** 2, max(high, y[i]), min(low, y[i])
     for p, label in enumerate(labels):
         total = 0.0
         for i in range(len(y)):
             total += costs[i] if y[i] == label else 0.0
         own[p] = total
-    extremes[0], extremes[1] = high, -low
-    return own, cost, target_sum, extremes
+    moments[0], moments[1], moments[2], extremes[0], extremes[1] = cost, first, second, high, -low
+    return own, moments, extremes
 
 
 def spreads(frame: Frame, blocks: Blocks) -> Floats:

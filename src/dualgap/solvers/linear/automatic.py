@@ -11,16 +11,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dualgap.core.arrays import Floats, Mask, spans
+from dualgap.core.arrays import Floats, Mask, Rows, spans
 from dualgap.core.blocks import MemoryBlocks, StoredBlock
+from dualgap.core.rows import compress
 from dualgap.core.run import Run
 from dualgap.problems.certificate import Certificate, Status
-from dualgap.problems.linear.bounds import Judge, RowState
+from dualgap.problems.linear.bounds import Judge, RowState, assess
 from dualgap.problems.linear.losses import respond
 from dualgap.problems.linear.problem import Frame, Problem, Solution, find_frame
 from dualgap.solvers.linear import newton
 from dualgap.solvers.linear.coordinate import Descent
-from dualgap.solvers.linear.sweeps import VISIT
+from dualgap.solvers.linear.curvature import LARGEST_FORMED
+from dualgap.solvers.linear.span import Span
+
+_SPARSE, _EXACT, _BLOCK = 0.25, 1e7, 3e5
 
 
 class Start(NamedTuple):
@@ -40,7 +44,7 @@ def solve(
 ) -> Solution:
     """Solve `problem` on the rows of `whole` to a relative duality gap of `tol`."""
     if isinstance(whole.X, np.ndarray):
-        whole = whole._replace(X=np.ascontiguousarray(whole.X))
+        whole = whole._replace(X=_fastest_form(problem, whole.X, run))
 
     def solve_group(parts: slice) -> Solution:
         own = start and Start(
@@ -52,6 +56,19 @@ def solve(
         return solution
 
     return Solution.join(run.map(solve_group, spans(problem.shape[0], _group_size(problem, whole))))
+
+
+def _fastest_form(problem: Problem, X: Floats, run: Run) -> Rows:
+    """Return dense rows in C order, or as CSR if they are mostly zeros."""
+    if X.size > 200_000 and X.shape[1] >= 64:
+        sample = X[:: len(X) // 100 + 1]
+        # Only dense rows are centred, which helps when the intercept is free.
+        if (
+            np.count_nonzero(sample)
+            < (_SPARSE / 2 if problem.has_free_intercept else _SPARSE) * sample.size
+        ):
+            return compress(X, run)
+    return np.ascontiguousarray(X)
 
 
 def _group_size(problem: Problem, whole: StoredBlock) -> int:
@@ -67,22 +84,27 @@ def _blocks(problem: Problem, whole: StoredBlock, run: Run) -> MemoryBlocks:
     work = stored + 10 * rows * parts * width
     # Each block's sums must be small beside the block.
     sums = entries * (min(width**2 * entries, 1e6 / entries) if parts * width > 1 else 20)
-    count = min(work / 1e6, work / (4 * sums), 8)
+    count = min(work / _BLOCK, work / (4 * sums), 8)
     return MemoryBlocks(whole, 2 ** int(np.log2(max(count, 1))), run)
 
 
-def _newton_work(problem: Problem, whole: StoredBlock) -> tuple[float, float]:
-    """Estimate the work for one part of Newton's method, and of one sweep of descent."""
+def _newton_work(problem: Problem, whole: StoredBlock) -> float:
+    """Estimate the work of Newton's method on one part, in entries that descent would visit."""
     (parts, width, entries), rows, stored = problem.shape, len(whole.y), whole.X.size
-    loss, dense = problem.loss, isinstance(whole.X, np.ndarray)
-    sweep = width * (stored + VISIT * rows)
-    unknowns = width * (min(entries, rows) if problem.penalty.l1 > 0 else entries)
-    steps = (8 if loss.squared else 40) * (2 if problem.penalty.l1 > 0 or width > 1 else 1)
-    if unknowns > newton.LARGEST_FORMED:
-        return steps * (40 * sweep + 3e7), sweep
-    hessians = width * stored * (stored / rows) * (0.15 if dense else 1) * (1 + steps / 15)
-    factor = unknowns**3 / 40 + 20 * unknowns**2
-    return hessians + steps * (0.5 * sweep + factor + 60_000 + 500_000 / parts), sweep
+    loss, dense, l1 = problem.loss, isinstance(whole.X, np.ndarray), problem.penalty.l1 > 0
+    if _is_wide(problem, whole):
+        return (
+            stored * rows * (0.04 if dense else 0.3) + rows**3 / 30 + 3e6
+        ) / parts + 50 * width * rows**2
+    one_pass = width * (stored + 15 * rows)
+    unknowns = width * (min(entries, rows // 2) if l1 else entries)
+    steps = (8 if loss.squared else 22) * (2 if l1 or width > 1 else 1)
+    if unknowns > LARGEST_FORMED:
+        return steps * (60 * one_pass + 3e7)
+    outer = unknowns / width * 0.15 if dense else stored / rows * 0.5
+    factor = unknowns**3 / 40 + 10 * unknowns**2
+    python = 40_000 + 300_000 / parts
+    return width * stored * outer * (1 + steps / 10) + steps * (one_pass + factor + python)
 
 
 def _solve_group(
@@ -92,15 +114,17 @@ def _solve_group(
     frame = find_frame(problem, blocks)
     if start is not None and start.duals is not None:
         start = start._replace(duals=_feasible(problem, whole, start.duals))
-    budget, sweep = _newton_work(problem, whole)
-    exacting = tol < 1e-7 and budget < 1e9  # only Newton's method ends on the optimum itself
-    exacting |= problem.penalty.l1 > 0 and budget < 2e7
-    if problem.penalty.is_void or exacting or budget < 15 * sweep:
-        return _by_newton(problem, blocks, frame, run, tol, max_iter, start)
+    budget = _newton_work(problem, whole)
+    # Only Newton's method ends on the optimum itself, with L1's zeros and an unpenalised dual exact.
+    exacting = tol < 1e-7 and budget < 1e9
+    if problem.penalty.is_void or exacting:
+        return _by_newton(problem, whole, blocks, frame, run, tol, max_iter, start)
+    descent = Descent(Judge(problem, frame, blocks, tol), whole, run)
+    if budget < descent.least_work():
+        return _by_newton(problem, whole, blocks, frame, run, tol, max_iter, start)
 
     W = frame.origin(problem) if start is None else frame.enter(start.weights)
-    duals = None if start is None or start.duals is None else start.duals.copy()
-    descent = Descent(Judge(problem, frame, blocks, tol), whole, W, duals, run)
+    descent.start(W, None if start is None else start.duals)
     bounds, stop = descent.solve(tol, max_iter, budget)
     certificate = bounds.certificate(problem, tol, np.full(len(W), stop.value))
     first = Solution(
@@ -112,12 +136,13 @@ def _solve_group(
 
     start = Start(first.weights[left], first.duals[left]) if bounds.gaps.max() < 0.3 else None
     frame = frame._replace(intercepts=frame.intercepts[left])
-    second = _by_newton(problem.of_parts(left), blocks, frame, run, tol, max_iter, start)
+    second = _by_newton(problem.of_parts(left), whole, blocks, frame, run, tol, max_iter, start)
     return _improved(first, second, left, max_iter)
 
 
 def _by_newton(
     problem: Problem,
+    whole: StoredBlock,
     blocks: MemoryBlocks,
     frame: Frame,
     run: Run,
@@ -125,6 +150,11 @@ def _by_newton(
     max_iter: int,
     start: Start | None,
 ) -> Solution:
+    if _is_wide(problem, whole):
+        solution = _by_narrowing(problem, whole, frame, run, tol, max_iter, start)
+        if solution.certificate.status != "stalled":
+            return solution
+        start = Start(solution.weights, solution.duals)
     weights, duals = start or (None, None)
     if duals is not None:
         blocks.states = [RowState(np.ascontiguousarray(duals[:, at])) for at in blocks.spans]
@@ -132,6 +162,35 @@ def _by_newton(
         problem, blocks, run, tol, max_iter, weights, frame=frame, keep_duals=duals is not None
     )
     return replace(solution, duals=np.concatenate([s.duals for s in blocks.states], axis=1))
+
+
+def _is_wide(problem: Problem, whole: StoredBlock) -> bool:
+    rows = len(whole.y)
+    return (
+        problem.penalty.l1 == 0 < problem.penalty.l2
+        and max(2 * rows, 100) < problem.features
+        and rows <= LARGEST_FORMED
+    )
+
+
+def _by_narrowing(
+    problem: Problem,
+    whole: StoredBlock,
+    frame: Frame,
+    run: Run,
+    tol: float,
+    max_iter: int,
+    start: Start | None,
+) -> Solution:
+    """Solve in the span of the rows, where the weights lie unless there is L1."""
+    span = Span(whole.X, frame, run)
+    narrow = problem._replace(features=span.rows.shape[1])
+    start = start and start._replace(weights=span.narrow(frame.enter(start.weights)))
+    inner = _solve_group(narrow, whole._replace(X=span.rows), run, tol / 2, max_iter, start)
+    W = problem.penalty.confine(span.widen(inner.weights))
+    stop = Status(max(inner.certificate.codes.max(), Status.STALLED))
+    solution = assess(problem, whole, frame.leave(W), inner.duals, tol, stop, run)
+    return replace(solution, iterations=inner.iterations)
 
 
 def _improved(first: Solution, second: Solution, parts: Mask, max_iter: int) -> Solution:

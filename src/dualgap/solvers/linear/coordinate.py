@@ -2,13 +2,14 @@
 
     maximise  −Σᵢ loss*(uᵢ) − penalty*(−Σᵢ uᵢ xᵢᵀ)
 
-Each step is exact in one row's duals, in a random order, and duals that rest at a bound drop out of
-play until the next look at all the rows. This is the method of LIBLINEAR (Hsieh and others, ICML
-2008), with the block step of Wang and Scott (ICML 2021) for a joint loss.
+Each step changes one row's duals, in a random order, and duals that rest at a bound drop out of
+play until the next look at all the rows. This is the method of LIBLINEAR, with the block step of
+Wang and Scott (ICML 2021) for a joint loss.
 
 The steps need a strongly convex penalty. A free intercept, and weights without enough L2, get it
 from a *tether*, `tether/2 · ‖w − centre‖²`, whose centre follows them: a proximal-point method.
 """
+
 
 import numpy as np
 
@@ -19,12 +20,13 @@ from dualgap.core.rows import Packed, accumulate, squared_norm
 from dualgap.core.run import Progress, Run
 from dualgap.problems.certificate import Status
 from dualgap.problems.linear.bounds import Bounds, Judge, RowState
-from dualgap.problems.linear.losses import Loss
-from dualgap.problems.linear.penalty import Penalty, shrink
+from dualgap.problems.linear.losses import TUBE, Loss
+from dualgap.problems.linear.penalty import Penalty
 from dualgap.solvers.linear.sweeps import (
     VISIT,
     Iterate,
     Table,
+    begin,
     recentre,
     select,
     shuffle,
@@ -32,116 +34,122 @@ from dualgap.solvers.linear.sweeps import (
     sweep_separate,
 )
 
-_LEEWAY, _INTERCEPT, _TETHER, _AIM, _FIRST, _GROW = 0.5, 0.05, 0.1, 0.4, 3, 1
-_CALL = 200_000_000  # the most work between two looks at the clock
-_FREE = 300_000  # work that costs less than one more look at the bounds
+# Work is counted in entries of the rows.
+_CALL = 200_000_000  # between two looks at the clock
+_LOOK = 300_000  # what Python adds to a look at the bounds
+_TRIFLE = 10_000  # so little that a solved part may as well go on to many more digits
+
+_TETHER = 0.4  # makes a row's inertia about `1 / (0.4 · cost)` margins
+_INTERCEPT = 0.05  # the intercept's share of a row's inertia
+_LEEWAY = 0.5  # duals stay in play while they rest by less than this share of the latest moves
+_HOPE = 100
+_FIRST = 2
+_ROUND = 10
 
 
 class Descent:
     """The state of the method, for all parts of one problem."""
 
-    def __init__(
-        self, judge: Judge, whole: StoredBlock, W: Floats, duals: Floats | None, run: Run
-    ) -> None:
+    def __init__(self, judge: Judge, whole: StoredBlock, run: Run) -> None:
         self.judge, self.run = judge, run
-        self.loss, self.penalty, _, fit_intercept = judge.problem
-        (parts, width, _), size, penalty = W.shape, len(whole.y), self.penalty
-        rows = judge.frame.pack(whole.X)
+        self.loss, self.penalty, _, _ = judge.problem
+        rows, size = judge.frame.pack(whole.X), len(whole.y)
         self.table = Table(rows, whole.y, whole.costs, np.full(size, -1.0))
-        self.sweep_work = width * (len(rows.values) + VISIT * size)
+        self.typical = _typical_row(rows, whole.costs)
+        self.sweep_work = self.loss.width * (len(rows.values) + VISIT * size)
 
-        tether = intercept_tether = intercept_gain = 0.0
-        if fit_intercept or penalty.l2 == 0 or penalty.l1 > 0:
-            norm, cost = _typical_row(rows, whole.costs)
-            if penalty.l2 == 0 or penalty.l1 > 0:
-                tether = max(_TETHER * cost * norm / (self.loss.margin or 1) - penalty.l2, 0.0)
-        gain = 1 / (penalty.l2 + tether)
-        if fit_intercept:
-            own = penalty.l2 * penalty.reach**2
-            intercept_tether = max(1 / (max(_INTERCEPT, 2 / size) * gain * norm) - own, 0.0)
-            intercept_gain = 1 / (own + intercept_tether)
+    def least_work(self) -> float:
+        """Return a hopeful guess of the work for one part."""
+        if self.penalty.l2 == 0 or self.penalty.l1 > 0:
+            return self.sweep_work * (30 if self.loss.squared else 200)
+        norm, cost = self.typical  # a dual needs about their product in steps to reach its bound
+        return self.sweep_work * min(10 + 3 * norm * cost / self.judge.frame.unit, _HOPE)
 
+    def start(self, W: Floats, duals: Floats | None) -> None:
+        """Start from `duals`, which will be overwritten, with the tethers centred on `W`."""
+        (parts, width, _), rows = W.shape, self.table.rows
+        size = rows.size
         self.duals = np.zeros((parts, size, width)) if duals is None else duals
-        self.W, V = np.zeros(W.shape), np.zeros(W.shape)
-        if duals is not None:
-            V -= accumulate(rows, duals, np.ones(parts, bool))
-        gains = np.full((parts, width + 1), gain)
-        gains[:, -1] = intercept_gain
+        self.W = np.zeros(W.shape)
+        V = np.zeros(W.shape) if duals is None else -accumulate(rows, duals, np.ones(parts, bool))
+        tethers, gains = self._tethers(), np.empty((parts, width + 1))
         order = np.empty((parts, size), np.uint32)
         playing = np.empty((parts, size if width > 1 else 0, width), bool)
-        self.iterates = [
-            Iterate(
-                self.duals[p],
-                self.W[p],
-                V[p],
-                W[p],
-                gains[p],
-                tether,
-                intercept_tether,
-                order[p],
-                playing[p],
-            )
-            for p in range(parts)
-        ]
+        arrays = zip(self.duals, self.W, V, W, gains, order, playing, strict=True)
+        self.iterates = [Iterate(*own, *tethers) for own in arrays]
         self.work, self.leeways = np.zeros(parts), np.full(parts, np.inf)
         self.iterations = 0
 
+    def _tethers(self) -> tuple[float, float]:
+        """Return the strengths of the weights' tether and of the intercepts'."""
+        penalty, frame, rows = self.penalty, self.judge.frame, self.table.rows
+        norm, cost = self.typical
+        tether = 0.0
+        if penalty.l2 == 0 or penalty.l1 > 0:
+            tether = max(_TETHER * cost * norm / frame.unit - penalty.l2, 0.0)
+        wanted = (penalty.l2 + tether) / (max(_INTERCEPT, 2 / rows.size) * norm)
+        return tether, max(wanted - penalty.l2 * penalty.reach**2, 0.0) * frame.bias
+
     def solve(self, tol: float, max_iter: int, budget: float) -> tuple[Bounds, Status]:
         """Descend until each part is solved, or is expected to need more work than `budget`."""
-        parts = len(self.W)
-        live, aims = np.ones(parts, bool), np.full(parts, _AIM * tol)
-        scores, objectives, gaps = self.duals, np.zeros(parts), np.ones(parts)
-        bounds = None
+        parts, sweeps = len(self.W), max_iter if max_iter > 0 else 10_000
+        live, solved = np.ones(parts, bool), np.zeros(parts, bool)
+        aims, gaps = np.full(parts, 0.4 * tol), np.ones(parts)
+        scores, bounds, history = self.duals, None, [(np.zeros(parts), gaps)]
+
+        def descend(p: int) -> None:
+            known = (bounds.primals[p], bounds.violations[p]) if bounds else (0.0, 0.0)
+            solved[p] = self._descend(p, scores[p], aims[p], *known, sweeps)
+
         while True:
-            before, solved = self.work.copy(), np.zeros(parts, bool)
-
-            def descend(p: int) -> None:
-                solved[p] = self._descend(p, scores[p], aims[p], objectives[p], max_iter)
-
-            (self.run if self.sweep_work > 50_000 else Run()).map(
-                descend, np.flatnonzero(live).tolist()
-            )
+            run = self.run if self.sweep_work > 50_000 else Run()
+            run.map(descend, live.nonzero()[0].tolist())
             self.iterations += 1
+            self.judge.expect_shortfall(self.leeways[live].max() / _LEEWAY)
             latest, scores = self._look(live)
-            bounds = bounds or latest
-            bounds.update(latest, live)
-            objectives, last, gaps = bounds.primals, gaps, bounds.gaps
+            bounds = bounds.updated(latest, live) if bounds else latest
+            last, gaps = gaps, bounds.gaps
             self.run.report(Progress(self.iterations, gaps.max()))
             live = live & ~(gaps <= tol)
             if not live.any():
                 return bounds, Status.STALLED
             if self.run.out_of_time():
                 return bounds, Status.TIME_LIMIT
-            if self.iterations == max(max_iter, 1) and max_iter >= 0:
-                return bounds, Status.MAX_ITER
-            aims[solved & (gaps < 3 * tol)] *= 0.5
-            aims[solved & (gaps > 0.3 * last)] *= 0.3
-            with np.errstate(all="ignore"):
-                rate = np.maximum(np.log(last / gaps), 1e-3) / (self.work - before)
-                hopeless = (np.log(gaps / tol) / rate > budget) & (self.work > 0.1 * budget)
-            live &= ~hopeless & (self.work < budget)
+            if 0 <= max_iter <= self.iterations:
+                # A generous limit was not meant to keep Newton's method from its turn.
+                return bounds, Status.MAX_ITER if max_iter < 5 else Status.STALLED
+            aims[solved & ((gaps < 3 * tol) | (gaps > 0.3 * last))] *= 0.4
+            history.append((self.work.copy(), np.minimum(gaps, history[-1][1])))
+            live &= (self.work < budget) & (_work_ahead(history, tol) < budget)
             if not live.any():
                 return bounds, Status.STALLED
 
-    def _descend(self, p: int, scores: Floats, aim: float, objective: float, max_iter: int) -> bool:
+    def _descend(
+        self, p: int, scores: Floats, aim: float, objective: float, violation: float, sweeps: int
+    ) -> bool:
         """Sweep one part's duals in play for a while. Tell whether they reached `aim`."""
-        loss, iterate = self.loss.of_parts(slice(p, p + 1)), self.iterates[p]
+        loss, iterate, unit = (
+            self.loss.of_parts(slice(p, p + 1)),
+            self.iterates[p],
+            self.judge.frame.unit,
+        )
         if self.iterations == 0:
-            _begin(self.penalty, iterate)
-        count = select(self.table, loss, iterate, scores, self.leeways[p])
-        end = max(_FIRST * self.sweep_work, (1 + _GROW) * self.work[p], self.work[p] + _FREE)
-        self.work[p] += 0.3 * self.sweep_work + _FREE / len(self.W)  # for the look that follows
-        sweeps, solved = max_iter if max_iter > 0 else 10_000, False
-        leeway = self.leeways[p]
-        while not solved and sweeps > 0:
-            limits = min(end - self.work[p], _CALL), sweeps, aim, objective
-            args = self.table, loss, self.penalty, iterate, count, leeway, int(self.work[p])
-            count, leeway, work, sweeps, solved = _sweep_until(*args, *limits)
-            self.work[p] += work
-            if self.work[p] >= end or self.run.out_of_time():
-                break
-        self.leeways[p] = leeway
-        return solved
+            begin(self.penalty, iterate)
+        least = 0.3 * min(violation, unit)
+        leeway, done = max(self.leeways[p], least), self.work[p]
+        count = select(self.table, loss, iterate, scores, leeway)
+        look = 0.3 * self.sweep_work + _LOOK / len(self.W)
+        end = done + max(
+            _FIRST * self.sweep_work, 2 * _LOOK, min(done, _ROUND * (self.sweep_work + _LOOK))
+        )
+        while True:
+            goal = aim, objective, unit, least, float(min(end - done, _CALL)), sweeps
+            args = self.table, loss, self.penalty, iterate, count, leeway, int(done)
+            count, leeway, work, sweeps, solved = _sweep_until(*args, *goal)
+            done += work
+            if solved or sweeps == 0 or done >= end or self.run.out_of_time():
+                self.leeways[p], self.work[p] = leeway, done + look
+                return solved
 
     def _look(self, live: Mask) -> tuple[Bounds, Floats]:
         """Return the bounds, and every row's scores."""
@@ -150,6 +158,16 @@ class Descent:
         blocks.states = [RowState(np.ascontiguousarray(self.duals[:, at])) for at in blocks.spans]
         bounds = self.judge.bounds(self.W, live)
         return bounds, np.concatenate([state.scores for state in blocks.states], axis=1)
+
+
+def _work_ahead(history: list[tuple[Floats, Floats]], tol: float) -> Floats:
+    """Guess the work that remains, from each round's total work and best gap."""
+    work, gaps = history[-1]
+    earlier_work, earlier_gaps = history[len(history) // 2 - 1]
+    rate = np.maximum(np.log((earlier_gaps + tol) / (gaps + tol)), 0.02) / (work - earlier_work + 1)
+    # At first the duals only grow toward their bounds, at a steady pace.
+    growing = 2 * work / np.maximum(1 - gaps, 1e-9)
+    return np.where(gaps > 0.3, growing, np.log(np.maximum(gaps / tol, 1)) / rate)
 
 
 @compiled
@@ -164,22 +182,6 @@ def _typical_row(rows: Packed, costs: Floats) -> tuple[float, float]:
 
 
 @compiled
-def _begin(penalty: Penalty, iterate: Iterate) -> None:
-    """Add the tethers' pull to `V`, and work out the weights."""
-    _, W, V, centres, gains, tether, intercept_tether, _, _ = iterate
-    for k in range(len(W)):
-        squares = 0.0
-        for j in range(W.shape[1] - 1):
-            V[k, j] += tether * centres[k, j]
-            squares += shrink(V[k, j], penalty.l1) ** 2
-        gains[k] = min(gains[k], penalty.radius / np.sqrt(squares))
-        for j in range(W.shape[1] - 1):
-            W[k, j] = gains[k] * shrink(V[k, j], penalty.l1)
-        V[k, -1] += intercept_tether * centres[k, -1]
-        W[k, -1] = gains[-1] * shrink(V[k, -1], penalty.l1 * penalty.reach)
-
-
-@compiled
 def _sweep_until(
     table: Table,
     loss: Loss,
@@ -188,30 +190,50 @@ def _sweep_until(
     count: int,
     leeway: float,
     seed: int,
-    allowance: float,
-    sweeps: int,
     aim: float,
     objective: float,
+    unit: float,
+    least_leeway: float,
+    allowance: float,
+    sweeps: int,
 ) -> tuple[int, float, int, int, bool]:
     """Sweep until the gap of the duals in play is within `aim`, or the work or sweeps run out."""
     work, recentred, rise, pull = 0, 0, 0.0, 0.0
     movable = iterate.tether > 0 or penalty.radius < np.inf
+    # On few rows, bringing them all back into play costs less than returning to look at them.
+    few = loss.width * (len(table.rows.values) + VISIT * table.rows.size) < _LOOK / 3
+    # Longer steps need fewer sweeps, unless the rows are so wide that they hardly interact.
+    overshoot = 1.5 if table.rows.size > min(len(table.rows.centre), 10_000) else 1.0
+    whole = False
     while True:
         shuffle(iterate.order, count, seed + work)
+        leeway = min(leeway, unit)
         if loss.width == 1:
-            result = sweep_separate(table, loss, penalty, iterate, count, leeway)
+            result = sweep_separate(table, loss, penalty, iterate, count, leeway, overshoot)
         else:
-            result = sweep_joint(table, loss, penalty, iterate, count, leeway)
-        count, gap, leeway, sweeps = result[0], result[1], _LEEWAY * result[2], sweeps - 1
-        rise, work = rise + result[3], work + result[4] + VISIT
+            result = sweep_joint(table, loss, penalty, iterate, count, leeway, overshoot)
+        count, gap, largest, rise = result[0], result[1], result[2], rise + result[3]
+        leeway, work, sweeps = (
+            max(_LEEWAY * largest, least_leeway),
+            work + result[4] + VISIT,
+            sweeps - 1,
+        )
+        least_leeway *= 1.0 if iterate.tether > 0 else 0.7  # tethered weights keep drifting
         features = movable and work - recentred >= 2 * iterate.W.size
         imbalance, latest = recentre(penalty, iterate, features)
         if features:
             pull, recentred = latest, work + iterate.W.size
             work = recentred
-        size = objective if objective > 0 else 0.5 * rise
-        gap += imbalance * loss.margin + (size * pull / penalty.l1 if penalty.l1 > 0 else 0.0)
-        # A tiny problem goes on to many more digits, while that costs next to nothing.
-        solved = gap <= aim * size * (1e-8 if work < 20_000 else 1.0)
+
+        size = objective if objective > 0 else 0.5 * rise  # at the optimum, 1 to 2 times too small
+        if loss.kind != TUBE:
+            gap = min(gap, 4 * size * largest / unit)  # what it costs to stretch the weights
+        gap += imbalance * unit + (size * pull / penalty.l1 if penalty.l1 > 0 else 0.0)
+        solved = largest == 0 or gap <= aim * size * (1e-6 if work < _TRIFLE else 1.0)
+        if solved and few and not whole:
+            count, solved = select(table, loss, iterate, iterate.duals, np.inf), False
+            leeway, whole = np.inf, True
+        else:
+            whole = False
         if solved or sweeps == 0 or work >= allowance:
             return count, leeway, work, sweeps, solved

@@ -6,7 +6,7 @@ import numpy as np
 
 from dualgap.core.arrays import Floats, Indices, Mask
 from dualgap.core.blocks import Block, Sums
-from dualgap.core.compiled import compiled
+from dualgap.core.compiled import compiled, inner
 from dualgap.core.rows import Packed, accumulate, add, column_squares, dot, gram, multiply
 from dualgap.problems.linear.bounds import RowState
 from dualgap.problems.linear.losses import Loss, bends, respond, totals
@@ -34,20 +34,20 @@ def begin(
 
 
 def gradient(
-    block: Block, state: RowState, message: tuple[Setting, Floats, Mask, float]
+    block: Block, state: RowState, message: tuple[Setting, Floats, Mask | None, float]
 ) -> tuple[RowState, Sums]:
     """Move by `steps`, and anchor some parts anew. Sum `totals`, `Σ u xᵀ` and the duals' travel."""
     (loss, frame, softness, live), steps, anew, stretch = message
     y, costs, scores, anchors = block.y, block.costs, state.scores, state.anchors
     if steps.any():
         scores = _advanced(scores, state.change, steps)
-    if anew.any():
+    if anew is not None:
         anchors = np.where(anew[:, None, None], state.duals, anchors)
     duals = np.empty(scores.shape) if live.all() else state.duals.copy()
     respond(loss, y, costs, scores, scores, 0 * steps, anchors, softness, live, duals)
     sums = totals(loss, y, costs, scores, duals, stretch, live)
     image = accumulate(frame.pack(block.X), duals, live)
-    travel = softness if loss.squared else _travel(costs, duals, anchors, live)
+    travel = 0.0 if loss.squared else _travel(costs, duals, anchors, live)
     return RowState(duals, scores, anchors, state.change, state.bends), (sums, image, travel)
 
 
@@ -117,7 +117,7 @@ def _travel(costs: Floats, duals: Floats, anchors: Floats, live: Mask) -> Floats
     return result
 
 
-@compiled
+@inner
 def _nonzero(amounts: Floats, k: int) -> tuple[Indices, Floats]:
     """Return the places and values of the entries of column `k` that are not 0."""
     picked, values, count = np.empty(len(amounts), np.int64), np.empty(len(amounts)), 0
@@ -135,7 +135,7 @@ def _separate_hessian(rows: Packed, amounts: Floats, chosen: Mask) -> Floats:
 
 @compiled
 def _joint_hessian(rows: Packed, amounts: Floats, chosen: Mask) -> Floats:
-    """Removing the mean of `m` classes is `1/m` of a difference for each of their pairs."""
+    """Sum by pairs of classes: removing the mean of `m` is `1/m` of a difference for each pair."""
     width, entries = chosen.shape
     place, size = np.full((width, entries), -1), 0
     for k in range(width):

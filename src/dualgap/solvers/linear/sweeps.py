@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dualgap.core.arrays import Floats, Indices, Mask
-from dualgap.core.compiled import compiled
-from dualgap.core.rows import Packed, add, dot, length, prefetch, squared_norm
+from dualgap.core.compiled import compiled, inner
+from dualgap.core.rows import Packed, add, dot, inlined, length, prefetch, squared_norm
 from dualgap.problems.linear.losses import (
     WESTON_WATKINS,
     Loss,
@@ -18,6 +18,7 @@ from dualgap.problems.linear.losses import (
 from dualgap.problems.linear.penalty import Penalty, shrink
 
 VISIT = 30  # the work of visiting a row, beyond its entries, in units of one entry
+_FOLLOW = 0.75  # centres that follow all the way can oscillate
 
 
 class Iterate(NamedTuple):
@@ -32,10 +33,10 @@ class Iterate(NamedTuple):
     V: Floats
     centres: Floats
     gains: Floats  # one for each class, and the last for the intercepts
-    tether: float
-    intercept_tether: float
     order: Indices  # begins with the rows in play
     playing: Mask  # for a joint loss, rows × width: the duals in play
+    tether: float
+    intercept_tether: float
 
 
 class Table(NamedTuple):
@@ -47,7 +48,7 @@ class Table(NamedTuple):
     norms: Floats
 
 
-@compiled
+@inner
 def shuffle(order: Indices, count: int, seed: int) -> None:
     """Permute the first `count` of `order`, by a linear congruential generator."""
     state = np.uint64(seed) * np.uint64(0x9E3779B97F4A7C15)
@@ -57,7 +58,7 @@ def shuffle(order: Indices, count: int, seed: int) -> None:
         order[at], order[other] = order[other], order[at]
 
 
-@compiled
+@inlined
 def _rest(f: float, u: float, low: float, high: float, cost: float, squared: bool) -> float:
     """Return how far the score could move before a dual at its bound would; below 0 if it must."""
     if u == 0:
@@ -89,7 +90,7 @@ def select(table: Table, loss: Loss, iterate: Iterate, scores: Floats, leeway: f
     return count
 
 
-@compiled
+@inlined
 def _add_shrunk(
     rows: Packed, i: int, amount: float, V: Floats, W: Floats, k: int, l1: float, gain: float
 ) -> None:
@@ -102,17 +103,25 @@ def _add_shrunk(
             W[k, rows.columns[at]] = gain * shrink(V[k, rows.columns[at]], l1)
 
 
-@compiled
+@inner
 def sweep_separate(
-    table: Table, loss: Loss, penalty: Penalty, iterate: Iterate, count: int, leeway: float
+    table: Table,
+    loss: Loss,
+    penalty: Penalty,
+    iterate: Iterate,
+    count: int,
+    leeway: float,
+    overshoot: float,
 ) -> tuple[int, float, float, float, int]:
     """Step once in each row in play, and retire those that rest by more than `leeway`.
+
+    Any `overshoot` of the exact step, short of 2, ascends.
 
     Return the rows left in play, their share of the gap, the largest change in a score, the rise of
     the dual's linear term, and the work done.
     """
     rows, y, costs, norms = table
-    duals, W, V, _, gains, _, _, order, _ = iterate
+    duals, W, V, _, gains, order, _, _, _ = iterate
     kind, squared, margin, label, boost = (
         loss.kind,
         loss.squared,
@@ -137,7 +146,7 @@ def sweep_separate(
         if norms[i] < 0:
             norms[i] = squared_norm(rows, i)
         inertia = gain * norms[i] + intercept_gain + 1e-300
-        new = separate_step(f, u, inertia, low, high, cost, squared)
+        new = separate_step(f, u, inertia / overshoot, low, high, cost, squared)
         value, linear, quadratic = separate_terms(f, u, low, high, cost, squared)
         gap += value - linear + quadratic - u * f
         rise += separate_terms(f, new, low, high, cost, False)[1] - linear
@@ -153,13 +162,19 @@ def sweep_separate(
     return kept, gap, largest, rise, work
 
 
-@compiled
+@inner
 def sweep_joint(
-    table: Table, loss: Loss, penalty: Penalty, iterate: Iterate, count: int, leeway: float
+    table: Table,
+    loss: Loss,
+    penalty: Penalty,
+    iterate: Iterate,
+    count: int,
+    leeway: float,
+    overshoot: float,
 ) -> tuple[int, float, float, float, int]:
     """Do what `sweep_separate` does, with one exact step for all of a row's duals in play."""
     rows, y, costs, norms = table
-    duals, W, V, _, gains, _, _, order, playing = iterate
+    duals, W, V, _, gains, order, playing, _, _ = iterate
     kind, margin, width, l1, d = loss.kind, loss.margin, loss.width, penalty.l1, len(rows.centre)
     gain, intercept_gain = 0.0, gains[width]
     for k in range(width):
@@ -198,7 +213,7 @@ def sweep_joint(
             norms[i] = squared_norm(rows, i)
         inertia = max(gain * norms[i] + intercept_gain, 1e-6 * margin / cost)
         for j in range(size):
-            wishes[j] = excess[j] / inertia + duals[i, classes[j]] + held
+            wishes[j] = overshoot * excess[j] / inertia + duals[i, classes[j]] + held
         growth = joint_step(kind, wishes, size, cost) - held
         rise += margin * growth
         classes[size], wishes[size] = own, duals[i, own] - growth
@@ -219,26 +234,50 @@ def sweep_joint(
 
 
 @compiled
+def begin(penalty: Penalty, iterate: Iterate) -> None:
+    """Add the tethers' pull to `V = −Σ u xᵀ`, and work out the gains and the weights."""
+    _, W, V, centres, gains, _, _, tether, intercept_tether = iterate
+    stiffness = penalty.l2 * penalty.reach**2 + intercept_tether
+    gains[-1] = 1 / stiffness if stiffness > 0 else 0.0
+    for k in range(len(W)):
+        for j in range(W.shape[1] - 1):
+            V[k, j] += tether * centres[k, j]
+        V[k, -1] += intercept_tether * centres[k, -1]
+        W[k, -1] = gains[-1] * shrink(V[k, -1], penalty.l1 * penalty.reach)
+        _weigh(penalty, iterate, k)
+
+
+@inner
+def _weigh(penalty: Penalty, iterate: Iterate, k: int) -> None:
+    """Work out one class's weights from `V`, with a gain that keeps them inside the ball."""
+    W, V, squares = iterate.W, iterate.V, 0.0
+    for j in range(W.shape[1] - 1 if penalty.radius < np.inf else 0):
+        squares += shrink(V[k, j], penalty.l1) ** 2
+    gain = 1 / max(penalty.l2 + iterate.tether, np.sqrt(squares) / penalty.radius)
+    for j in range(W.shape[1] - 1):
+        W[k, j] = gain * shrink(V[k, j], penalty.l1)
+    iterate.gains[k] = gain
+
+
+@inner
 def recentre(penalty: Penalty, iterate: Iterate, features: bool) -> tuple[float, float]:
     """Move the tethers' centres to the weights, and fit the gains to the ball.
 
     Return the pull of the intercepts' tethers, and the largest on any other weight.
     """
-    _, W, V, centres, gains, tether, intercept_tether, _, _ = iterate
+    _, W, V, centres, gains, _, _, tether, intercept_tether = iterate
     d, l1, imbalance, pull = W.shape[1] - 1, penalty.l1, 0.0, 0.0
     for k in range(len(W)):
-        force = intercept_tether * (W[k, d] - centres[k, d])
-        V[k, d], centres[k, d], imbalance = V[k, d] + force, W[k, d], imbalance + abs(force)
+        drift = W[k, d] - centres[k, d]
+        V[k, d], centres[k, d] = V[k, d] + intercept_tether * drift, W[k, d]
+        imbalance += intercept_tether * abs(drift)
         W[k, d] = gains[-1] * shrink(V[k, d], l1 * penalty.reach)
         if not features:
             continue
-        squares = 0.0
         for j in range(d):
-            force = tether * (W[k, j] - centres[k, j])
-            V[k, j] = (V[k, j] if l1 > 0 else W[k, j] / gains[k]) + force
-            centres[k, j], pull = W[k, j], max(pull, abs(force))
-            squares += shrink(V[k, j], l1) ** 2
-        gains[k] = 1 / max(penalty.l2 + tether, np.sqrt(squares) / penalty.radius)
-        for j in range(d):
-            W[k, j] = gains[k] * shrink(V[k, j], l1)
+            drift = W[k, j] - centres[k, j]
+            V[k, j] = (V[k, j] if l1 > 0 else W[k, j] / gains[k]) + _FOLLOW * tether * drift
+            centres[k, j] += _FOLLOW * drift
+            pull = max(pull, tether * abs(drift))
+        _weigh(penalty, iterate, k)
     return imbalance, pull

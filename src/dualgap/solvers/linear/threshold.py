@@ -6,7 +6,7 @@ from dualgap.core.blocks import MemoryBlocks, StoredBlock
 from dualgap.core.rows import accumulate
 from dualgap.core.run import Run
 from dualgap.problems.linear.losses import respond
-from dualgap.problems.linear.penalty import Penalty, steepest
+from dualgap.problems.linear.penalty import Penalty
 from dualgap.problems.linear.problem import Problem, Solution, find_frame
 from dualgap.solvers.linear.automatic import solve
 
@@ -35,7 +35,8 @@ def l1_threshold(problem: Problem, whole: StoredBlock, run: Run) -> float:
         origin = solved(1e100)
         duals = origin.duals
     image = accumulate(frame.pack(whole.X), duals, live)
-    upper = steepest(problem.penalty._replace(l1=1.0), image.reshape(parts * width, -1))[0]
+    reach = problem.penalty.reach
+    upper = float(max(abs(image[..., :-1]).max(), reach and abs(image[..., -1]).max() / reach))
     if origin is None:
         return upper
 

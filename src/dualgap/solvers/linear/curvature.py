@@ -1,0 +1,124 @@
+"""The Hessians of Newton's method: formed where they are small, and otherwise only multiplied."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from scipy.linalg.lapack import dposv
+
+from dualgap.core.arrays import Floats, Mask
+from dualgap.core.blocks import Blocks
+from dualgap.solvers.linear import rounds
+
+LARGEST_FORMED = 3000  # unknowns
+_CG_STEPS = 300
+_CG_ACCURACY = 0.03
+_REFRESH = 12  # updates of a Hessian, after which it is summed afresh lest rounding pile up
+
+
+class Curvature(Protocol):
+    """A positive definite matrix."""
+
+    def times(self, vector: Floats) -> Floats:
+        """Return its product with `vector`."""
+
+    def solve(self, target: Floats, free: Mask | None) -> Floats:
+        """Solve on the `free` entries, or on all of them. The others are 0."""
+
+
+class Formed(NamedTuple):
+    """A matrix that is small enough to factorise."""
+
+    matrix: Floats
+
+    def times(self, vector: Floats) -> Floats:
+        return self.matrix @ vector
+
+    def solve(self, target: Floats, free: Mask | None) -> Floats:
+        if free is not None:
+            solution = np.zeros(len(target))
+            solution[free] = Formed(self.matrix[free][:, free]).solve(target[free], None)
+            return solution
+        if len(target) == 0:
+            return target
+        _, solution, failed = dposv(self.matrix.T, target, lower=True)
+        for exponent in range(-14, 2, 2) if failed else ():  # rounding has left it indefinite
+            lifted = self.matrix + np.diag(10.0**exponent * abs(self.matrix.diagonal()))
+            _, solution, failed = dposv(lifted.T, target, lower=True, overwrite_a=True)
+            if not failed:
+                break
+        return 0 * target if failed else solution
+
+
+class Implicit(NamedTuple):
+    """A matrix known by its products, solved by conjugate gradients scaled by its diagonal."""
+
+    multiply: Callable[[Floats], Floats]
+    diagonal: Floats
+
+    def times(self, vector: Floats) -> Floats:
+        return self.multiply(vector)
+
+    def solve(self, target: Floats, free: Mask | None) -> Floats:
+        scale = (1 if free is None else free) / self.diagonal
+        solution, residual = np.zeros(len(target)), target.copy()
+        search = scale * residual
+        size = first = residual @ search
+        for _ in range(_CG_STEPS):
+            if size <= _CG_ACCURACY**2 * first:
+                break
+            image = self.multiply(search)
+            if not (bend := search @ image) > 0:
+                break
+            solution += size / bend * search
+            residual -= size / bend * image
+            scaled = scale * residual
+            size, last = residual @ scaled, size
+            search = scaled + size / last * search
+        return solution
+
+
+class Hessians:
+    """The smoothed loss's Hessian for each part.
+
+    Few rows enter or leave a squared loss at each step, so its Hessian can be `incremental`.
+    """
+
+    def __init__(self, blocks: Blocks, incremental: bool) -> None:
+        self.blocks, self.incremental = blocks, incremental
+        self.formed: dict[int, Floats] = {}
+        self.updates = 0
+
+    def update(self, setting: rounds.Setting, chosen: dict[int, Mask]) -> None:
+        """Bring the Hessians of some parts up to date, on their `chosen` entries."""
+        small = {p: mask for p, mask in chosen.items() if np.count_nonzero(mask) <= LARGEST_FORMED}
+        known = self.incremental and self.updates % _REFRESH != 0
+        known = known and small.keys() <= self.formed.keys()
+        sums = self.blocks.reduce(rounds.hessians, (setting, small, known))
+        pairs = zip(small, sums, strict=True)
+        self.formed = {p: self.formed[p] + new if known else new for p, new in pairs}
+        self.all_formed = len(small) == len(chosen)
+        self.frame, self.updates = setting.frame, self.updates + 1
+
+    def are_worth_threads(self) -> bool:
+        """Tell whether all are formed, and large enough to factorise side by side."""
+        return self.all_formed and max(map(len, self.formed.values())) > 200
+
+    def curvature(
+        self, part: int, chosen: Mask, ease: float, diagonal: Floats, normals: Floats | None
+    ) -> Curvature:
+        """Return `ease · Hessian + diagonal + normalsᵀ normals`."""
+        if part in self.formed:
+            matrix = ease * self.formed[part]
+            matrix.ravel()[:: len(matrix) + 1] += diagonal
+            return Formed(matrix if normals is None else matrix + normals.T @ normals)
+
+        def multiply(vector: Floats) -> Floats:
+            V = np.zeros(chosen.shape)
+            V[chosen] = vector
+            image = self.blocks.reduce(rounds.product, (self.frame, part, V))[0][chosen]
+            image = ease * image + diagonal * vector
+            return image if normals is None else image + (normals @ vector) @ normals
+
+        bent = self.blocks.reduce(rounds.diagonal, (self.frame, part))[0][chosen]
+        return Implicit(multiply, ease * bent + diagonal)
