@@ -104,6 +104,9 @@ def test_options_choose_the_model(run, iris, options, name, parameters):
 def test_a_picture(run, iris):
     run("train iris.csv -t species --drop a --drop b --plot p.svg")
     assert "virginica" in Path("p.svg").read_text()
+    iris.assign(a=iris["a"] * 1000).to_csv("large.csv", index=False)
+    run("train large.csv -t a --plot p.svg")
+    assert "7000" in Path("p.svg").read_text()
 
 
 def test_columns_are_matched_by_name_or_else_by_position(run, iris, monkeypatch):
@@ -113,7 +116,9 @@ def test_columns_are_matched_by_name_or_else_by_position(run, iris, monkeypatch)
     iris[["d", "c", "b", "a"]].rename(columns=str.upper).assign(e=1).to_csv("named.csv")
     iris.to_csv("whole.csv", header=False, index=False)
     iris[FEATURES].to_csv("bare.csv", header=False, index=False)
-    run("train whole.csv -t 5 -o headless")
+    Path("trailing.csv").write_text(Path("whole.csv").read_text().replace("\n", ",\n"))
+    run("train trailing.csv -t 5 -o headless")
+    assert predictions(run, "headless trailing.csv").equals(expected)
     for line in (
         "m named.csv",
         "m whole.csv",
@@ -222,6 +227,8 @@ def test_models_from_python_and_from_libsvm(run, iris, refused):
         ("train iris.csv -t species --epsilon 1", "no parameter 'epsilon'"),
         ("train iris.csv -t species --set tol", "NAME=VALUE"),
         ("train iris.csv -t species --tune -C 2", "one or the other"),
+        ("train iris.csv -t species --kernel chi2", "Cannot fit iris.csv"),
+        ("train iris.csv -t species --plot p.doc -o new", "p.doc"),
         ("train iris.csv -t a --model hinge", "does not do regression"),
         ("train late.csv -t a --drop b --drop c --drop d", "no column to learn from"),
         ("predict m late.csv -o out", "line 302, column 'b': 'two' is not a number"),

@@ -114,12 +114,22 @@ def test_parquet_whose_name_looks_like_a_pattern_or_a_query(tmp_path):
 
 def test_workbook(tmp_path):
     book = openpyxl.Workbook()
+    book.active.append(["A cover sheet"])
+    book.active = book.create_sheet()
     for row in [["Survey"], [], HEADER.split(",")]:
         book.active.append(row)
     for (size, weight), kind in zip(NUMBERS, ["Ärger", "b", "b", "Ärger"], strict=True):
         book.active.append([None if np.isnan(size) else size, weight, kind])
     book.save(tmp_path / "t.xlsx")
     assert_clean(read_table(tmp_path / "t.xlsx", Format()))
+
+
+def test_a_workbook_with_numbers_typed_as_text(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["x", "y"], ["1,5", "3.750"], ["2,5", 1.125], ["3,5", 7]]:
+        book.active.append(row)
+    book.save(tmp_path / "t.xlsx")
+    assert read_table(tmp_path / "t.xlsx", Format()).numbers(1).tolist() == [3750, 1.125, 7]
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ def test_codes_are_not_numbers(cell):
 
 
 def test_spellings_of_one_category():
-    for same in (["1", "+1", "1.0"], ["Yes", "YES"], ["No", "no"], ["Été", "e\u0301te\u0301"]):
+    for same in (["1", "+1", "1.0"], ["Yes", "YES."], ["No", "no"], ["Été", "e\u0301te\u0301"]):
         assert len(set(map(category_key, same))) == 1
     assert len(set(map(category_key, ["a", "A", "9" * 18, "9" * 17 + "8"]))) == 4
 
@@ -81,6 +81,19 @@ def test_columns_that_cannot_help_are_left_out():
     }
     assert [c.categories for c in features.columns] == [None, None, ("0", "1", "2", "3+"), ("x",)]
     assert choose_columns(table, [0], forced=[0])[1] == {}
+
+
+def test_numbers_may_carry_one_unit():
+    table = column([f"{k}.5 mm" for k in range(20)] + ["?"])
+    features, _ = choose_columns(table, [0])
+    assert features.read(column(["3 mm", "4"]), None).tolist() == [[3], [4]]
+    with pytest.raises(InputError, match="'3 cm' is not a number"):
+        features.read(column(["3 cm"]), None)
+
+
+def test_names_match_across_case_spaces_and_underscores():
+    table = Table.of_columns({"Bill Length": [1], "a": [2], "A": [3]})
+    assert [table.find(name) for name in ("bill_length", "BillLength", "a", "A")] == [0, 0, 1, 2]
 
 
 def test_a_word_among_measurements_is_an_error_unless_it_is_declared_missing():

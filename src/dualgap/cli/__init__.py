@@ -4,17 +4,14 @@ import io
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import cache
 from typing import Annotated, NoReturn
 
 import typer
 
 from dualgap import __version__
-from dualgap.cli import libsvm
-from dualgap.cli.demo import demo
-from dualgap.cli.kkt import kkt
-from dualgap.cli.predict import certify, predict
+from dualgap.cli import demo, kkt, libsvm, predict, train
 from dualgap.cli.terminal import note
-from dualgap.cli.train import train
 from dualgap.core.errors import DualgapError
 
 app = typer.Typer(
@@ -23,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for function in (demo, train, predict, certify, kkt):
+for function in (demo.demo, train.train, predict.predict, predict.certify, kkt.kkt):
     app.command()(function)
 for command, usage in (
     (libsvm.svm_train, "[FLAGS] DATA [MODEL]"),
@@ -54,7 +51,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+            once = cache(note)
+            warnings.showwarning = lambda message, *_, **__: once(f"Warning: {message}")
             app(arguments, prog_name="dualgap")
     except DualgapError as error:
         _fail(str(error))

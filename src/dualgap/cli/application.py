@@ -50,6 +50,8 @@ class Application:
 
     def certify(self, path: Path, told: Format) -> Certificate:
         """Return the certificate that the model earns on the training rows in `path`."""
+        if not hasattr(self.saved, "certificate_") and hasattr(self.saved, "model_"):
+            raise InputError("A LIBSVM model cannot be certified: its file does not record C.")
         table = read_table(path, self._expecting(told))
         _, model, X, y = self._read(self._suited_to(table), table)
         estimator, classes = model.estimator, getattr(model.estimator, "classes_", None)

@@ -34,8 +34,9 @@ def _show(name: str, X: Any, y: Any) -> None:
 
     import dualgap
     from dualgap.cli.report import grid
+    from dualgap.estimators.kernel.choice import USED_PARAMETERS
 
-    X, X_test, y, y_test = model_selection.train_test_split(X, y, stratify=y, random_state=0)
+    X, X_test, y, y_test = model_selection.train_test_split(X, y, stratify=y, random_state=42)
     count = len(model_selection.ParameterGrid(GRID))
     print(f"\n{name}: {len(y):,} training rows, {len(y_test):,} test rows, {X.shape[1]} features")
     print(f"Searching {count} candidates with {FOLDS}-fold cross-validation, then refitting.\n")
@@ -52,7 +53,8 @@ def _show(name: str, X: Any, y: Any) -> None:
         scores = f"{search.best_score_:.2%}", f"{search.score(X_test, y_test):.2%}"
         rows.append([library, f"{seconds[-1]:.2f} s", f"{1e3 * fit:.1f} ms", *scores])
     ours = searches["dualgap"]
-    best = ", ".join(f"{key}={value}" for key, value in ours.best_params_.items())
+    used = "kernel", "C", *USED_PARAMETERS.get(ours.best_params_["kernel"], ())
+    best = ", ".join(f"{key}={ours.best_params_[key]}" for key in used)
     print(grid(rows))
     print(f"\nscikit-learn's search took {seconds[1] / seconds[0]:.1f} times as long. Best: {best}")
     print(ours.best_estimator_.certificate_)

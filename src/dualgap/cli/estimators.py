@@ -17,7 +17,6 @@ _CLASSES = {
     },
     "regression": {"svm": "SVR", "nu": "NuSVR", "linear": "LinearSVR"},
 }
-_TUNED = ("C", "gamma", "nu", "reg")
 
 
 def choose_estimator(
@@ -36,13 +35,14 @@ def choose_estimator(
         raise InputError(f"The model {model} does not do {task}; --model may be {choices}.")
     estimator = getattr(dualgap, _CLASSES[task][model])()
     known = estimator.get_params()
+    tuned = ("C" if "C" in known else "nu", "gamma", "reg", "epsilon") if tune else ()
     for name in parameters:
         if name not in known:
             raise InputError(
                 f"{type(estimator).__name__}, the model {model} for {task}, has no parameter "
                 f"{quoted(name)}. It has {', '.join(known)}."
             )
-        if tune and name in _TUNED:
+        if name in tuned:
             raise InputError(f"--tune searches for {name}; give one or the other.")
     if parameters.get("kernel") == "precomputed":
         raise InputError("For a precomputed kernel, use dualgap svm-train -t 4.")

@@ -28,8 +28,8 @@ _SWITCH: Kind = (lambda value: value in (0, 1)), "0 or 1"
 _CHOICE: Kind = (lambda value: value in range(5)), "0, 1, 2, 3 or 4"
 _TRAIN_FLAGS: Flags = {
     **dict.fromkeys("st", (_CHOICE,)),
-    **dict.fromkeys("cme", (_POSITIVE,)),
-    **dict.fromkeys("gpw", (_NOT_NEGATIVE,)),
+    **dict.fromkeys("cmew", (_POSITIVE,)),
+    **dict.fromkeys("gp", (_NOT_NEGATIVE,)),
     **dict.fromkeys("hb", (_SWITCH,)),
     "d": [(lambda value: 0 <= value < 2**31 and value % 1 == 0, "a whole number of at least 0")],
     "r": [_ANY],

@@ -9,6 +9,7 @@ from typing import Any
 from rich.cells import cell_len
 
 from dualgap.cli.terminal import printable
+from dualgap.estimators.kernel.choice import USED_PARAMETERS
 from dualgap.problems.certificate import Certificate
 from dualgap.tables.model import TableModel
 
@@ -133,11 +134,7 @@ def _reading(read: dict[str, Any]) -> Iterator[tuple[str, str]]:
 def _model(model: dict[str, Any]) -> str:
     parameters = model["parameters"]
     shown = ["kernel", "penalty", "C", "nu", "reg", "epsilon"]
-    shown += {
-        "linear": [],
-        "poly": ["gamma", "degree", "coef0"],
-        "sigmoid": ["gamma", "coef0"],
-    }.get(parameters.get("kernel"), ["gamma"])
+    shown += USED_PARAMETERS.get(parameters.get("kernel"), ())
     settings = ", ".join(
         f"{name}={value:.4g}" if isinstance(value := parameters[name], float) else f"{name}={value}"
         for name in shown

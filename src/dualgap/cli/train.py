@@ -117,9 +117,7 @@ def train(
         del table
         estimator = choose_estimator(model, data.task, parameters, others or [], seed, tune)
         recipe = Recipe(data.features, data.target, estimator, tune, seed)
-        tell("Fitting all rows (the first fit after installing also compiles)")
-        fitted = recipe.fit(data.X, data.y)
-        held_out = recipe.evaluate(data.X, data.y, tell)
+        fitted, held_out = training.fit(recipe, data, tell)
         if output:
             save(fitted, output)
         if plot:

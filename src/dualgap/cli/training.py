@@ -1,7 +1,9 @@
 """The steps of `dualgap train`: from a table to training rows, and from a fit to its summary."""
 
+import warnings
+from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from dualgap.tables.model import TableModel
 from dualgap.tables.schema import ABSENT, Column, Columns, Indexed, choose_columns
 from dualgap.tables.table import Table
 from dualgap.tables.target import describe_target, is_present
+from dualgap.tables.training import Recipe
 
 
 @dataclass(frozen=True)
@@ -132,13 +135,37 @@ def summary(
     }
 
 
+def fit(recipe: Recipe, data: Prepared, tell: Callable[[str], None]) -> tuple[TableModel, Any]:
+    """Return the model of all rows, and the held-out scores."""
+    try:
+        tell("Fitting all rows (the first fit after installing also compiles)")
+        model = recipe.fit(data.X, data.y)
+        with warnings.catch_warnings(action="ignore"):  # the fit above has given them
+            return model, recipe.evaluate(data.X, data.y, tell)
+    except ValueError as error:  # scikit-learn's checks raise no error of ours
+        cause = " ".join(str(error).strip().splitlines()[:2])
+        raise InputError(f"Cannot fit {data.read['file']}: {cause}") from error
+
+
 def draw(path: Path, model: TableModel, data: Prepared) -> None:
-    """Write the picture that suits `model` to `path`."""
+    """Write the picture that suits `model` to `path`, with the target as it was typed."""
     from dualgap.plot import save_fit_summary
 
-    classes, estimator = model.target.categories, model.estimator
-    y = (data.y - model.offset) / model.scale
-    if classes is not None:
-        labels = np.array(classes, object)
-        estimator, y = copy(estimator).adopt(classes_=labels), labels[data.y]
-    save_fit_summary(path, estimator, model.encode(data.X), y, model.feature_names())
+    estimator, y = copy(model.estimator), data.y
+    if model.target.categories is not None:
+        labels = np.array(model.target.categories, object)
+        estimator.classes_, y = labels, labels[y]
+    else:
+        fitted = estimator.model_
+        weights = "dual_coef" if hasattr(fitted, "dual_coef") else "coef"
+        estimator.model_ = replace(
+            fitted,
+            intercept=fitted.intercept * model.scale + model.offset,
+            **{weights: getattr(fitted, weights) * model.scale},
+        )
+        if hasattr(estimator, "epsilon"):
+            estimator.epsilon *= model.scale
+    names = model.feature_names()
+    numbers = len(model.encoder.numeric_)
+    names[:numbers] = [f"{name} (scaled)" for name in names[:numbers]]
+    save_fit_summary(path, estimator, model.encode(data.X), y, names)

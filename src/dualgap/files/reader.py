@@ -79,7 +79,7 @@ def _batches(source: str, sheet: Sheet, told: Format, kind: str) -> Iterator[Tab
         raise InputError(f"{source} has no rows of data.")
 
     names = _names(rows, layout, kind)
-    decimal = "." if len(kind) > 1 else told.decimal or _decimal(rows[layout.start :], kind)
+    decimal = "." if kind == "parquet" else told.decimal or _decimal(rows[layout.start :], kind)
     top = layout.start if layout.header is None else layout.header
     notes = [f"{unit.title()} {k} is left out as a title." for k, _ in head[:top]]
     notes += [f"{unit.title()} {k} is left out as units." for k, _ in head[top + 1 : layout.start]]

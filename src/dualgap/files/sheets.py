@@ -3,8 +3,9 @@
 import csv
 import glob
 import io
+import re
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -56,16 +57,24 @@ def delimited_rows(
 
 
 def workbook_rows(path: Path) -> Sheet:
-    """Yield the rows of a workbook's first sheet, with the values that its formulas last had."""
+    """Yield the rows of a workbook's first sheet of several columns, with formulas' last values."""
     openpyxl = import_extra("openpyxl", "xlsx")
     stream = io.BytesIO(path.read_bytes())
     try:
-        sheet = openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets[0]
-        sheet.reset_dimensions()  # some programs write a wrong size
-        for number, row in enumerate(sheet.values, 1):
-            yield number, ["" if cell is None else str(cell) for cell in row]
+        sheets = openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets
+        for sheet in sheets:
+            sheet.reset_dimensions()  # some programs write a wrong size
+        tables = (s for s in sheets if any(len(row) > 1 for row in islice(s.values, 100)))
+        for number, row in enumerate(next(tables, sheets[0]).values, 1):
+            yield number, [_cell_text(cell) for cell in row]
     except Exception as error:  # openpyxl passes on those of the ZIP and XML readers
         raise InputError(f"{path} cannot be read as a workbook: {error}.") from error
+
+
+def _cell_text(cell: Any) -> str:
+    text = "" if cell is None else str(cell)
+    # Unlike the text 1.234, the number cannot mean a thousand, and 1.2340 shows that.
+    return f"{text}0" if isinstance(cell, float) and re.fullmatch(r"-?\d+\.\d{3}", text) else text
 
 
 def parquet_rows(path: Path) -> Sheet:

@@ -53,11 +53,11 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 def name_key(name: str) -> str:
     """Return what is the same for all spellings of a name: not its case, spacing or encoding."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    return "".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
 def category_key(cell: str, decimal: str | None = ".") -> str:
-    """Return what is the same for all spellings of a category, such as `1`, `+1` and `1.0`.
+    """Return what is the same for all spellings of a category, such as `+1` and `1.0`.
 
     Codes of one or two letters keep their case, since `a` and `A` may well be two categories.
     """
@@ -66,8 +66,8 @@ def category_key(cell: str, decimal: str | None = ".") -> str:
         value = values.get(decimal or ".", next(iter(values.values())))
         if abs(value) < 2**53:  # longer codes differ in digits that a float drops
             return repr(value + 0.0).removesuffix(".0")
-    key = name_key(cell)
-    return unicodedata.normalize("NFC", cell) if len(key) <= 2 and key != "no" else key
+    text = " ".join(unicodedata.normalize("NFKC", cell).split()).removesuffix(".") or cell
+    return text if len(text) <= 2 and text.lower() != "no" else text.casefold()
 
 
 def quoted(text: str) -> str:

@@ -14,7 +14,7 @@ import scipy.sparse as sp
 
 from dualgap.core.arrays import Indices, Rows
 from dualgap.core.errors import InputError
-from dualgap.tables.cells import MISSING, category_key, name_key, readings
+from dualgap.tables.cells import MISSING, category_key, readings
 from dualgap.tables.table import Table
 
 ABSENT, UNSEEN = -1, -2
@@ -24,6 +24,7 @@ _ID_NAME = re.compile(
     r"(?i:(^|[\W_])id$|^id[\W_]|^unnamed|^(index|idx|no|nr|#|row\W?(number|names)?)\.?$)"
     r"|[a-z]I[dD]$"
 )
+_MEASURE = re.compile(r"[-+]?[\d.,]++ ?+(\D{1,12})")
 _DATE = re.compile(
     r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d\d){1,2}|\d\d?[- ][^\W\d]{3,9}[- ]\d{2,4})"
     r"([ T]\d\d?:\d\d.*)?"
@@ -38,19 +39,20 @@ class Column:
     position: int
     categories: tuple[str, ...] | None = None
     missing: tuple[str, ...] = ()  # spellings of a missing value beyond the usual ones
+    unit: str = ""  # what may follow each number
 
     def read(self, table: Table, position: int) -> np.ndarray:
         """Return the numbers, or the categories' codes, of the cells at `position`."""
         if self.categories is None:
-            return table.numbers(position, self.missing)
+            return table.numbers(position, self.missing, self.unit)
         keys = [category_key(category) for category in self.categories]
-        codes = {name_key(key): k for k, key in enumerate(keys)}
+        codes = {key.casefold(): k for k, key in enumerate(keys)}
         codes |= {key: k for k, key in enumerate(keys)}
 
         def code(text: str) -> int:
             key = category_key(text, table.decimal)
             absent = text.lower() in MISSING or text.lower() in self.missing
-            return codes.get(key, ABSENT if absent else codes.get(name_key(key), UNSEEN))
+            return codes.get(key, ABSENT if absent else codes.get(key.casefold(), UNSEEN))
 
         texts, which = table.distinct(position)
         return np.array([code(text) for text in texts], np.intp)[which]
@@ -80,7 +82,8 @@ class Columns:
         """Return where `column` is in `table`: by name, or by position if either has no header."""
         if self.has_header and table.has_header:
             return table.named(column.name)
-        if len(table.names) == self.width:
+        spare = len(table.names) == self.width + 1 and (table.cells[:, -1] == "").all()
+        if len(table.names) == self.width or spare:
             return column.position
         if target is not None and len(table.names) == self.width - 1:
             return (
@@ -139,7 +142,10 @@ def choose_columns(
             left_out[column.name] = reason
         else:
             columns.append(column)
-    return Columns(tuple(columns), len(table.names), table.has_header), left_out
+    width = len(table.names)
+    if left_out.get(table.names[-1]) == "empty" and not table.has_header:
+        width -= 1  # each line ends in a separator
+    return Columns(tuple(columns), width, table.has_header), left_out
 
 
 def describe(table: Table, position: int, missing: tuple[str, ...], categorical: bool) -> Column:
@@ -149,6 +155,8 @@ def describe(table: Table, position: int, missing: tuple[str, ...], categorical:
     """
     if not categorical and _holds_numbers(table, position, missing):
         return Column(table.names[position], position, None, missing)
+    if not categorical and (unit := _unit(table, position, missing)):
+        return Column(table.names[position], position, None, missing, unit)
     absent = {"", *missing} if categorical else {*MISSING, *missing}
     return Column(table.names[position], position, _categories(table, position, absent), missing)
 
@@ -175,6 +183,15 @@ def _holds_numbers(table: Table, position: int, missing: tuple[str, ...]) -> boo
     varied = len(np.unique(numbers)) > min(12, len(numbers) / 2)
     few_words = len(set(table.cells[words, position].tolist())) <= min(2, len(numbers) // 2)
     return varied and (few_words or len(numbers) >= 9 * words.sum())
+
+
+def _unit(table: Table, position: int, missing: tuple[str, ...]) -> str:
+    """Return the word that follows every number of a column such as 39.1 mm, if there is one."""
+    texts, _ = table.distinct(position)
+    units = {match[1] for text in texts if (match := _MEASURE.fullmatch(text))}
+    if len(units) != 1 or len(texts) <= 12:
+        return ""
+    return "" if table.parse(position, missing, unit := units.pop())[1].any() else unit
 
 
 def _reason_to_leave_out(table: Table, column: Column) -> str | None:

@@ -117,10 +117,12 @@ class Table:
         which = [index.setdefault(cell, len(index)) for cell in self.cells[:, column].tolist()]
         return list(index), np.array(which, np.intp)
 
-    def parse(self, column: int, missing: Collection[str] = ()) -> tuple[Floats, Mask]:
+    def parse(
+        self, column: int, missing: Collection[str] = (), unit: str = ""
+    ) -> tuple[Floats, Mask]:
         """Return a column's numbers, with NaN for other cells, and which of those are words.
 
-        `missing` holds more spellings of a missing value, in lower case.
+        `missing` holds more spellings of a missing value, in lower case. `unit` may follow numbers.
         """
         cells = self.cells[:, column]
         # Python would take the code 12_34 for a number.
@@ -134,7 +136,7 @@ class Table:
         for k, text in enumerate(texts):
             if text.lower() in MISSING_NUMBER or text.lower() in missing:
                 continue
-            found = readings(text)
+            found = readings(text.removesuffix(unit))
             if self.decimal is None and len(set(found.values())) > 1:
                 either = f"may be {found['.']:g} or {found[',']:g}."
                 raise self.fault(
@@ -144,9 +146,9 @@ class Table:
             words[k] = not found
         return values[which], words[which]
 
-    def numbers(self, column: int, missing: Collection[str] = ()) -> Floats:
+    def numbers(self, column: int, missing: Collection[str] = (), unit: str = "") -> Floats:
         """Return a column's numbers, with NaN where they are missing. Words are an error."""
-        values, words = self.parse(column, missing)
+        values, words = self.parse(column, missing, unit)
         if words.any():
             cure = "Correct it, or list it under --missing."
             raise self.fault(int(words.argmax()), column, f"is not a number. {cure}")

@@ -1,5 +1,7 @@
 """The column to predict: classes or quantities."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from dualgap.core.arrays import Floats, Mask
@@ -17,7 +19,7 @@ def describe_target(
     """Return the target, with its classes if `task` is classification, or if they look like it."""
     column = describe(table, position, missing, categorical)
     if task == "regression":
-        return Column(column.name, position, None, missing)
+        return replace(column, categories=None)
     if column.categories is None:
         if task is None and not _look_like_classes(column.read(table, position)):
             return column

@@ -41,7 +41,10 @@ class Recipe:
         if self.tune:
             from dualgap.search import GridSearchCV
 
-            search = GridSearchCV(steps, "auto", cv=folds(y, FOLDS, self.seed))
+            scoring = "neg_mean_squared_error" if self.target.categories is None else "accuracy"
+            if getattr(self.estimator, "class_weight", None) == "balanced":
+                scoring = "balanced_accuracy"
+            search = GridSearchCV(steps, "auto", scoring=scoring, cv=folds(y, FOLDS, self.seed))
             steps = search.fit(X, y).best_estimator_
         else:
             steps.fit(X, y)

@@ -80,6 +80,7 @@ _RECORDS: dict[type, dict[str, Spec]] = {
         "position": count(),
         "categories": optional(tuple_of(instance(str))),
         "missing": tuple_of(instance(str)),
+        "unit": instance(str),
     },
     Columns: {"columns": tuple_of(record(Column)), "width": count(), "has_header": instance(bool)},
     Indexed: {"indices": indices("features", 2**31), "dense": instance(bool)},
