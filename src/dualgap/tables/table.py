@@ -124,11 +124,22 @@ class Table:
 
         `missing` holds more spellings of a missing value, in lower case. `unit` may follow numbers.
         """
-        cells = self.cells[:, column]
+        key = column, tuple(missing), unit
+        if key not in self._parsed:
+            self._parsed[key] = self._parse(*key)
+        return self._parsed[key]
+
+    @cached_property
+    def _parsed(self) -> dict[Any, tuple[Floats, Mask]]:
+        return {}
+
+    def _parse(self, column: int, missing: Collection[str], unit: str) -> tuple[Floats, Mask]:
+        cells = self.cells[:, column].copy()
         # Python would take the code 12_34 for a number.
         if self.decimal == "." and not missing and (np.strings.find(cells, "_") < 0).all():
             try:
-                return np.where(cells == "", "nan", cells).astype(float), np.zeros(len(self), bool)
+                cells[cells == ""] = "nan"
+                return cells.astype(float), np.zeros(len(self), bool)
             except ValueError:
                 pass
         texts, which = self.distinct(column)
