@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from dualgap.core.arrays import Rows
 from dualgap.core.data import Data
 from dualgap.core.run import Run, start_run
+from dualgap.estimators.deferred import is_dask
 from dualgap.estimators.diagnosis import explain
 from dualgap.estimators.display import live_progress
 from dualgap.estimators.inputs import check_data, check_rows
@@ -53,9 +54,14 @@ class Estimator(BaseEstimator):
         self
         """
         self.check_parameters()
-        data = check_data(self, X, y, sample_weight)
-        with self.start_run() as run:
-            self.fit_data(data, run)
+        if is_dask(X) and hasattr(self, "fit_shards"):
+            from dualgap.estimators.sharded import fit_dask
+
+            data = fit_dask(self, X, y, sample_weight)
+        else:
+            data = check_data(self, X, y, sample_weight)
+            with self.start_run() as run:
+                self.fit_data(data, run)
         if not self.certificate_.converged:
             warnings.warn(explain(self, self.certificate_, data), ConvergenceWarning, stacklevel=2)
         return self

@@ -15,6 +15,7 @@ from dualgap.core.data import Data
 from dualgap.core.errors import InputError
 from dualgap.core.run import Run
 from dualgap.estimators import parameters as rule
+from dualgap.estimators.deferred import deferred_on_dask
 from dualgap.estimators.inputs import class_weights
 from dualgap.estimators.kernel.base import NU, SHARED_RULES, KernelEstimator
 from dualgap.estimators.kernel.docs import with_shared_docs
@@ -48,11 +49,13 @@ def _has_probabilities(classifier: "KernelClassifier") -> bool:
 class KernelClassifier(ClassifierMixin, KernelEstimator):
     """What `SVC` and `NuSVC` share."""
 
+    @deferred_on_dask
     def predict(self, X: Any) -> np.ndarray:
         """Return the class of each row of `X`."""
         X = self._rows_to_predict(X)
         return self.classes_.take(self.model_.winners(X, self.n_jobs, self.break_ties))
 
+    @deferred_on_dask
     def decision_function(self, X: Any) -> Floats:
         """Return the float64 scores of each row of `X`.
 
@@ -67,6 +70,7 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         return self.model_.map_duels(X, self.n_jobs, class_scores)
 
     @available_if(_has_probabilities)
+    @deferred_on_dask
     def predict_proba(self, X: Any) -> Floats:
         """Return each class's probability for each row of `X`.
 

@@ -7,6 +7,7 @@ from sklearn.base import OutlierMixin
 
 from dualgap.core.arrays import Floats, Indices
 from dualgap.core.data import Data
+from dualgap.estimators.deferred import deferred_on_dask
 from dualgap.estimators.kernel.base import NU, SHARED_RULES, KernelEstimator
 from dualgap.estimators.kernel.docs import with_shared_docs
 from dualgap.kernels.gram import Gram
@@ -61,6 +62,7 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
     def build_qp(self, data: Data, gram: Gram) -> DualQP:
         return builders.one_class(data.weights, self.nu)
 
+    @deferred_on_dask
     def decision_function(self, X: Any) -> Floats:
         """Return a score for each row of `X`, which is negative for an outlier."""
         X = self._rows_to_predict(X)
@@ -70,6 +72,7 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
         """Return `decision_function` without its offset."""
         return self.decision_function(X) + self.offset_
 
+    @deferred_on_dask
     def predict(self, X: Any) -> Indices:
         """Return −1 for each row of `X` that is an outlier, and +1 for the others."""
         return np.where(self.decision_function(X) < 0, -1, 1)

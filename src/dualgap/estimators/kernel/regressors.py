@@ -7,6 +7,7 @@ from sklearn.base import RegressorMixin
 from dualgap.core.arrays import Floats
 from dualgap.core.data import Data
 from dualgap.estimators import parameters as rule
+from dualgap.estimators.deferred import deferred_on_dask
 from dualgap.estimators.kernel.base import NU, SHARED_RULES, KernelEstimator
 from dualgap.estimators.kernel.docs import with_shared_docs
 from dualgap.kernels.gram import Gram
@@ -18,6 +19,7 @@ from dualgap.solvers.kernel.solve import Solution
 class KernelRegressor(RegressorMixin, KernelEstimator):
     """What `SVR` and `NuSVR` share."""
 
+    @deferred_on_dask
     def predict(self, X: Any) -> Floats:
         """Return the prediction for each row of `X`."""
         X = self._rows_to_predict(X)

@@ -8,16 +8,19 @@ import scipy.sparse as sp
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from dualgap.core.arrays import Floats
-from dualgap.core.blocks import StoredBlock
+from dualgap.core.arrays import Floats, spans
+from dualgap.core.blocks import Blocks, StoredBlock
 from dualgap.core.data import Data
 from dualgap.core.errors import InputError
 from dualgap.core.run import Run
 from dualgap.estimators.base import Estimator
+from dualgap.estimators.deferred import deferred_on_dask
 from dualgap.estimators.inputs import class_weights
 from dualgap.estimators.parameters import FLAG, RANDOM_STATE, RUN_RULES
+from dualgap.estimators.sharded import with_costs
 from dualgap.problems.linear.model import LinearModel
 from dualgap.problems.linear.problem import Problem, Solution
+from dualgap.solvers.linear import newton
 from dualgap.solvers.linear.automatic import Start, solve
 
 LINEAR_RULES = RUN_RULES | {
@@ -44,6 +47,22 @@ class LinearEstimator(Estimator):
         vars(self).pop("_unit_duals", None)
         if self.warm_start:  # only a hint for the next fit, so no part of the model
             self._unit_duals = solution.duals / whole.costs.sum()
+
+    def fit_shards(self, data: Data, run: Run) -> None:
+        """Fit to rows on a cluster: `data` is their summary from `estimators.sharded`."""
+        problem, shards = with_costs(self, data)
+        start = None
+        if self.warm_start and self.__sklearn_is_fitted__():
+            start = weights_for(problem, self.model_.coef, self.model_.intercept)
+        self.adopt_solution(problem, self.solve_blocks(problem, shards, run, start), data.classes)
+
+    def solve_blocks(self, problem: Problem, blocks: Blocks, run: Run, W: Any = None) -> Solution:
+        """Solve by Newton's method from the weights `W`, if any, a group of parts at a time."""
+        limits, solutions = (self.tol, self.max_iter), []
+        for parts in spans(problem.shape[0], newton.group_size(problem)):
+            start = None if W is None else W[parts]
+            solutions.append(newton.solve(problem.of_parts(parts), blocks, run, *limits, start))
+        return Solution.join(solutions)
 
     def pose_on_rows(self, data: Data) -> tuple[Problem, StoredBlock]:
         """Return the problem, and the rows as its solvers take them."""
@@ -109,6 +128,7 @@ class LinearClassifier(ClassifierMixin, LinearEstimator):
 
     classes_: np.ndarray
 
+    @deferred_on_dask
     def decision_function(self, X: Any) -> Floats:
         """Return each class's score, or with two classes the lead of `classes_[1]`.
 
@@ -124,6 +144,7 @@ class LinearClassifier(ClassifierMixin, LinearEstimator):
         scores = self.model_.scores(rows)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
+    @deferred_on_dask
     def predict(self, X: Any) -> np.ndarray:
         """Return the class with the highest score.
 

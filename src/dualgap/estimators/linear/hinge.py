@@ -170,6 +170,13 @@ class HingeClassifier(LinearClassifier):
         else:
             super().fit_data(data, run)
 
+    def fit_shards(self, data: Data, run: Run) -> None:
+        if self.solver == "sgd":
+            raise ParameterError("solver='sgd' does not run on a cluster: use solver='auto'.")
+        vars(self).pop("t_", None)
+        vars(self).pop("loss_history_", None)
+        super().fit_shards(data, run)
+
     @available_if(_uses_sgd)
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Make one pass of SGD over these rows. The certificate is for them alone.

@@ -6,6 +6,7 @@ from sklearn.base import RegressorMixin
 
 from dualgap.core.arrays import Floats
 from dualgap.core.data import Data
+from dualgap.estimators.deferred import deferred_on_dask
 from dualgap.estimators.linear.base import LINEAR_RULES, LinearEstimator
 from dualgap.estimators.parameters import FLAG, NON_NEGATIVE, POSITIVE, one_of
 from dualgap.problems.linear.losses import TUBE, Loss
@@ -110,6 +111,7 @@ class LinearSVR(RegressorMixin, LinearEstimator):
         problem = Problem(loss, penalty, data.X.shape[1], bool(self.fit_intercept))
         return problem, float(self.C) * data.weights
 
+    @deferred_on_dask
     def predict(self, X: Any) -> Floats:
         """Return `X @ coef_ + intercept_`.
 

@@ -1,0 +1,130 @@
+"""Blocks that live on workers.
+
+A shard is the blocks that one thread of one worker looks after. A round is one task per shard,
+which takes the last round's task as an argument. So the blocks and their states never travel, and
+after a worker is lost Dask replays the chain from the rows.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import itemgetter
+from typing import Any
+
+import dask
+
+from dualgap.cluster.tasks import gather
+from dualgap.core.arrays import spans
+from dualgap.core.blocks import Block, Round, Sums, total
+from dualgap.core.threads import single_threaded_blas
+
+_FAN_IN = 8  # the most sums that reach one task, or the client
+
+
+@dataclass
+class Shards:
+    """A source of blocks on a cluster.
+
+    Attributes
+    ----------
+    shards : for each shard, the future of its list of blocks
+    shape : the rows and features of all blocks together
+    most_on_a_worker : the most rows that any worker was given
+    visits : for each shard, the future of its blocks' states and its last sums
+    """
+
+    client: Any
+    shards: list[Any]
+    shape: tuple[int, int]
+    most_on_a_worker: int
+    visits: list[Any] | None = None
+
+    @classmethod
+    def of(
+        cls,
+        client: Any,
+        chunks: Sequence[Any],
+        sizes: Sequence[int],
+        features: int,
+        builders: Sequence[Callable[[Any], Block]],
+    ) -> "Shards":
+        """Return the blocks that `builders` make from the futures `chunks`, of `sizes` rows."""
+        shards, loads = [], Counter[str]()
+        for worker, members in _deal(client, chunks, sizes):
+            build = partial(_build, [builders[k] for k in members])
+            placement = {"workers": worker, "allow_other_workers": True, "pure": False}
+            shards.append(client.submit(build, *(chunks[k] for k in members), **placement))
+            loads[worker] += sum(sizes[k] for k in members)
+        return cls(client, shards, (sum(sizes), features), max(loads.values()))
+
+    def map(self, function: Callable[[Block, Any], Block], message: Any) -> "Shards":
+        """Return `function` of each block, as a new source. `message` is uploaded once."""
+        # Unlike scattered data, a task's result can be made again.
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
+            shared = self.client.submit(partial(_constant, message), pure=False)
+        shards = self._each(partial(_map, function), self.shards, [shared] * len(self.shards))
+        return replace(self, shards=shards, visits=None)
+
+    def reduce(self, function: Round, message: Any) -> Sums:
+        last = self.visits or [None] * len(self.shards)
+        self.visits = self._each(partial(_visit, function, message), self.shards, last)
+        sums = self._each(itemgetter(1), self.visits)
+        while len(sums) > _FAN_IN:
+            sums = self._each(total, [sums[span] for span in spans(len(sums), _FAN_IN)])
+        return total(gather(self.client, sums))
+
+    def _each(self, task: Callable[..., Any], *arguments: Sequence[Any]) -> list[Any]:
+        return self.client.map(task, *arguments, pure=False)
+
+
+def _deal(client: Any, chunks: Sequence[Any], sizes: Sequence[int]) -> list[tuple[str, list[int]]]:
+    """Share the chunks among the threads. One moves only if its worker has more than its share."""
+    threads = [worker for worker, count in sorted(client.nthreads().items()) for _ in range(count)]
+    threads = threads or [""]
+    holders, share = client.who_has(chunks), sum(sizes) / len(threads)
+    members: list[list[int]] = [[] for _ in threads]
+    loads, homes, spare = [0] * len(threads), {}, []
+    for thread, worker in enumerate(threads):
+        homes.setdefault(worker, []).append(thread)
+
+    def give(k: int, thread: int) -> None:
+        members[thread].append(k)
+        loads[thread] += sizes[k]
+
+    for k in sorted(range(len(chunks)), key=lambda k: -sizes[k]):
+        near = [thread for worker in holders[chunks[k].key] for thread in homes.get(worker, ())]
+        thread = min(near, key=loads.__getitem__, default=None)
+        if thread is not None and (loads[thread] == 0 or loads[thread] + sizes[k] / 2 < share):
+            give(k, thread)
+        else:
+            spare.append(k)
+    for k in spare:
+        give(k, loads.index(min(loads)))
+    return [(worker, sorted(own)) for worker, own in zip(threads, members, strict=True) if own]
+
+
+def _constant(value: Any) -> Any:
+    return value
+
+
+def _build(builders: Sequence[Callable[[Any], Block]], *chunks: Any) -> list[Block]:
+    return [build(chunk) for build, chunk in zip(builders, chunks, strict=True)]
+
+
+def _map(function: Callable[[Block, Any], Block], blocks: list[Block], message: Any) -> list[Block]:
+    with single_threaded_blas():
+        return [function(block, message) for block in blocks]
+
+
+def _visit(
+    function: Round, message: Any, blocks: list[Block], last: tuple[list[Any], Sums] | None
+) -> tuple[list[Any], Sums]:
+    states = list(last[0]) if last else [None] * len(blocks)
+
+    def visit(k: int) -> Sums:
+        states[k], sums = function(blocks[k], states[k], message)
+        return sums
+
+    with single_threaded_blas():
+        return states, total(map(visit, range(len(blocks))))

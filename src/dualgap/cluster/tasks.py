@@ -1,0 +1,59 @@
+"""Running tasks on a Dask cluster, and waiting for them without hanging."""
+
+import time
+from collections.abc import Sequence
+from concurrent.futures import CancelledError
+from typing import Any
+
+import dask
+
+from dualgap.core.errors import DualgapError, import_extra
+
+distributed = import_extra("distributed", "dask")
+
+
+class ClusterError(DualgapError, RuntimeError):
+    """A cluster lost something that it could not compute again."""
+
+
+def current_client() -> Any:
+    """Return the `Client` in use, or `None` if there is none."""
+    try:
+        return distributed.Client.current()
+    except ValueError:
+        return None
+
+
+def gather(client: Any, futures: Sequence[Any]) -> list[Any]:
+    """Return the results of `futures`. Dask recomputes what a lost worker held, where it can."""
+    try:
+        _wait(client, futures)
+        return client.gather(futures)
+    except CancelledError as error:
+        raise ClusterError(
+            "The cluster lost rows that it cannot compute again, so there is no model. Rows that "
+            "were scattered die with their worker; read them in tasks, from files for example."
+        ) from error
+    except distributed.KilledWorker as error:
+        raise ClusterError(
+            "Workers kept dying on the same task, so there is no model. The usual cause is too "
+            "little memory: add workers, or use smaller chunks."
+        ) from error
+
+
+def _wait(client: Any, futures: Sequence[Any]) -> None:
+    """Wait for all `futures`, unless the cluster stays without workers."""
+    patience = dask.utils.parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
+    last_seen = time.monotonic()
+    while True:
+        try:
+            distributed.wait(futures, timeout=1)
+            return
+        except TimeoutError:
+            if client.nthreads():
+                last_seen = time.monotonic()
+        if time.monotonic() - last_seen > patience:
+            raise ClusterError(
+                f"The cluster has had no workers for {patience:g} seconds, so there is no model. "
+                "If they are still starting, call client.wait_for_workers(1) first."
+            )

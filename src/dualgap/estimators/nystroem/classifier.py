@@ -1,0 +1,258 @@
+"""NystroemSVC: a linear SVM on features that approximate a kernel."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags, check_random_state
+
+from dualgap.core.arrays import Floats, Rows
+from dualgap.core.blocks import Block, Blocks, MemoryBlocks, StoredBlock
+from dualgap.core.data import Data
+from dualgap.core.run import Run
+from dualgap.estimators import parameters as rule
+from dualgap.estimators.base import Estimator
+from dualgap.estimators.deferred import deferred_on_dask
+from dualgap.estimators.kernel.choice import KERNEL_RULES, choose_kernel
+from dualgap.estimators.linear import LinearSVC
+from dualgap.estimators.sharded import shard_variance, with_costs
+from dualgap.kernels.functions import KERNELS, Kernel
+from dualgap.problems.certificate import Certificate
+from dualgap.problems.linear.problem import Problem
+from dualgap.problems.nystroem.features import FeatureMap
+from dualgap.problems.nystroem.landmarks import choose_landmarks
+from dualgap.problems.nystroem.model import NystroemModel
+from dualgap.problems.nystroem.sample import draw
+
+_SAMPLE = 20  # rows for each landmark
+_ROUGH_TOL = 0.1
+
+
+class NystroemSVC(ClassifierMixin, Estimator):
+    """A kernel classifier for millions of rows, whose time is linear in their number.
+
+    For each class against the rest it minimises `½‖f‖² + C Σ max(0, 1 − y·(f(x) + b))²`, over the
+    functions `f = Σ βⱼ k(·, landmark j)`. The landmarks are training rows near the boundary. `X`
+    may be a Dask array.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The weight of the loss. Smaller values regularise more.
+    kernel : str or callable, default="rbf"
+        As in `SVC`, but not `"precomputed"`.
+    degree, gamma, coef0
+        As in `SVC`.
+    n_components : int, default=500
+        The number of landmarks, or of distinct rows if those are fewer. More bring the model closer
+        to the exact one; the time grows with their square.
+    class_weight : dict or "balanced", optional
+        As in `LinearSVC`.
+    tol : float, default=1e-4
+        The relative duality gap to reach.
+    max_iter : int, default=1000
+        The most iterations, of up to ten Newton steps each, or −1 for no limit.
+    cache_size : float, default=500
+        Megabytes for kernel values; on a cluster, for each worker. The rest are recomputed.
+    random_state : int or RandomState, optional
+        Draws the rows from which landmarks are chosen. The default is a fixed draw.
+    verbose : bool or int, default=False
+        Show progress.
+    n_jobs : int, optional
+        Threads; by default, every core. The model does not depend on it.
+    time_limit : float, optional
+        Seconds after which to stop, with a warning and an honest certificate.
+    warm_start : bool, default=False
+        Start from the last fit. The answer is the same, within `tol`, whatever has changed since.
+
+    Attributes
+    ----------
+    components_ : ndarray or sparse matrix of shape (n_landmarks, n_features)
+        The landmarks.
+    dual_coef_ : ndarray of shape (n_classes, n_landmarks), or (1, n_landmarks) with two classes
+        The coefficients `β`.
+    intercept_ : ndarray of shape (n_classes,), or (1,) with two classes
+    classes_ : ndarray of shape (n_classes,)
+    gamma_ : float
+    certificate_ : Certificate
+        How close the fit is to the best one on these landmarks.
+    n_iter_ : int
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Only when `X` has column names.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_circles
+    >>> from dualgap import NystroemSVC
+    >>> X, y = make_circles(2000, noise=0.05, factor=0.5, random_state=0)
+    >>> model = NystroemSVC(n_components=20).fit(X, y)
+    >>> model.score(X, y), model.certificate_.status
+    (1.0, 'optimal')
+    """
+
+    rules: ClassVar = {
+        **rule.RUN_RULES,
+        **KERNEL_RULES,
+        "kernel": rule.one_of(*(name for name in KERNELS if name != "precomputed"))
+        | rule.Rule(callable, "a callable"),
+        "C": rule.POSITIVE,
+        "n_components": rule.integer(1),
+        "class_weight": rule.CLASS_WEIGHT,
+        "cache_size": rule.NON_NEGATIVE,
+        "random_state": rule.RANDOM_STATE,
+    }
+    tol_measure = "relative gap"
+    model_: NystroemModel
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        n_components: int = 500,
+        class_weight: dict | str | None = None,
+        tol: float = 1e-4,
+        max_iter: int = 1000,
+        cache_size: float = 500,
+        random_state: Any = None,
+        verbose: bool = False,
+        n_jobs: int | None = None,
+        time_limit: float | None = None,
+        warm_start: bool = False,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def on_features(self) -> LinearSVC:
+        """Return the linear classifier that this one is, on Nyström's features."""
+        shared = "C", "class_weight", "tol", "max_iter"
+        return LinearSVC(**{name: getattr(self, name) for name in shared})
+
+    def fit_data(self, data: Data, run: Run) -> None:
+        problem, whole = self.on_features().pose_on_rows(data)
+        rows, kernel = MemoryBlocks(whole, 1, run), choose_kernel(self, data)
+        self._fit(problem, kernel, rows, lambda f: self._features(f, whole, run), data, run)
+
+    def fit_shards(self, data: Data, run: Run) -> None:
+        """Fit to rows on a cluster: `data` is their summary from `estimators.sharded`."""
+        problem, rows = with_costs(self.on_features(), data)
+        kernel, budget = choose_kernel(self, data, shard_variance), self.cache_size * 2.0**20
+
+        def features(feature_map: FeatureMap) -> Blocks:
+            return rows.map(_shard_features, (feature_map, budget / rows.most_on_a_worker))
+
+        self._fit(problem, kernel, rows, features, data, run)
+
+    def _fit(
+        self,
+        problem: Problem,
+        kernel: Kernel,
+        rows: Blocks,
+        features: Callable[[FeatureMap], Blocks],
+        data: Data,
+        run: Run,
+    ) -> None:
+        random = check_random_state(0 if self.random_state is None else self.random_state)
+        size = _SAMPLE * int(self.n_components)
+        quota = size // (10 * len(data.classes)) + 1
+        sample = draw(rows, size, quota, int(random.randint(2**31 - 1)))
+        landmarks, start = sample.X, None
+        if len(sample.y) > self.n_components:
+            first = FeatureMap(kernel, sample.X[: self.n_components // 2 + 1])
+            start = self._fit_roughly(problem, first, sample, None, run)
+            labels = problem.loss.labels
+            landmarks = choose_landmarks(sample, start, labels, self.n_components, run)
+        feature_map = FeatureMap(kernel, landmarks)
+        if self._can_resume(problem):
+            start = self.model_
+        elif data.X.shape[0] > 2 * len(sample.y):
+            start = self._fit_roughly(problem, feature_map, sample, start, run)
+
+        problem = problem._replace(features=landmarks.shape[0])
+        weights = start and feature_map.nearest(start)
+        solution = self.on_features().solve_blocks(problem, features(feature_map), run, weights)
+        self.adopt(
+            model_=feature_map.model(solution.weights),
+            certificate_=for_low_rank(solution.certificate, problem.features, kernel),
+            n_iter_=int(solution.iterations),
+            classes_=data.classes,
+        )
+
+    def _fit_roughly(
+        self,
+        problem: Problem,
+        feature_map: FeatureMap,
+        sample: StoredBlock,
+        start: NystroemModel | None,
+        run: Run,
+    ) -> NystroemModel:
+        run, weights = replace(run, report=Run.report), start and feature_map.nearest(start)
+        problem = problem._replace(features=feature_map.landmarks.count)
+        blocks = self._features(feature_map, sample, run)
+        solution = LinearSVC(tol=_ROUGH_TOL, max_iter=4).solve_blocks(problem, blocks, run, weights)
+        return feature_map.model(solution.weights)
+
+    def _features(self, feature_map: FeatureMap, whole: StoredBlock, run: Run) -> MemoryBlocks:
+        return MemoryBlocks(feature_map.of_block(whole, self.cache_size * 2.0**20, run), 1, run)
+
+    def _can_resume(self, problem: Problem) -> bool:
+        if not (self.warm_start and self.__sklearn_is_fitted__()):
+            return False
+        shape = len(self.model_.coef), self.model_.landmarks.shape[1]
+        return shape == (problem.shape[0], problem.features)
+
+    @deferred_on_dask
+    def decision_function(self, X: Any) -> Floats:
+        """Return each class's score for each row of `X`, or with two the lead of `classes_[1]`."""
+        rows = self._rows_to_predict(X)
+        scores = self.model_.scores(rows, self.n_jobs)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    @deferred_on_dask
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the class with the highest score for each row of `X`."""
+        scores = self.decision_function(X)
+        return self.classes_.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
+
+    @property
+    def components_(self) -> Rows:
+        """The landmarks."""
+        return self.model_.landmarks
+
+    @property
+    def dual_coef_(self) -> Floats:
+        """The landmarks' coefficients in each score."""
+        return self.model_.coef
+
+    @property
+    def intercept_(self) -> Floats:
+        """The constant in each score."""
+        return self.model_.intercept
+
+    @property
+    def gamma_(self) -> float:
+        """The number that `gamma` came to."""
+        return self.model_.kernel.gamma
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = self.kernel == "chi2"
+        return tags
+
+
+def for_low_rank(certificate: Certificate, rank: int, kernel: Kernel) -> Certificate:
+    """Return `certificate` with a note of the problem that it is for."""
+    note = f"This is for the low-rank problem on {rank:,} landmarks, not for the exact kernel SVM."
+    if kernel.indefinite:
+        note += " The kernel's negative eigenvalues count as positive."
+    return replace(certificate, note=note)
+
+
+def _shard_features(block: Block, message: tuple[FeatureMap, float]) -> StoredBlock:
+    feature_map, bytes_per_row = message
+    return feature_map.of_block(block, bytes_per_row * len(block.y), Run())

@@ -1,0 +1,179 @@
+"""Fitting to a Dask array, whose chunks are checked where they lie.
+
+An estimator's `fit_shards` gets a summary in the form of `Data`. Its `X` is the shards, whose costs
+are the sample weights. Its `y` and `weights` have one entry per class: enough to pose any problem.
+"""
+
+from functools import partial
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import clone, is_classifier
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d
+
+from dualgap.core.arrays import Floats, Rows
+from dualgap.core.blocks import Block, StoredBlock, Sums
+from dualgap.core.data import Data
+from dualgap.core.errors import InputError
+from dualgap.estimators.deferred import dask_rows, is_dask
+from dualgap.estimators.inputs import check_data, check_rows, check_weights
+from dualgap.estimators.kernel.choice import entry_variance
+from dualgap.problems.linear.problem import Problem
+
+
+class _Summary(NamedTuple):
+    """What the client learns of a chunk. A regressor's rows all have the label 0."""
+
+    is_sparse: bool
+    labels: np.ndarray
+    totals: Floats
+    checksums: Floats
+
+
+class _Chunk(NamedTuple):
+    X: Rows
+    y: np.ndarray
+    weights: Floats
+    summary: _Summary
+
+
+def fit_dask(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Data:
+    """Fit `estimator` on the current cluster, or here if there is none. Return what it saw."""
+    import dask
+
+    from dualgap.cluster.tasks import current_client
+
+    if y is None:
+        raise InputError(f"{type(estimator).__name__} requires y to be passed, but y is None.")
+    if (client := current_client()) is None:
+        data, fit = check_data(estimator, *dask.compute(X, y, sample_weight)), estimator.fit_data
+    else:
+        data, fit = _shard(estimator, client, X, y, sample_weight), estimator.fit_shards
+    with estimator.start_run() as run:
+        fit(data, run)
+    return data
+
+
+def _shard(estimator: Any, client: Any, X: Any, y: Any, sample_weight: Any) -> Data:
+    import dask
+
+    from dualgap.cluster.shards import Shards
+    from dualgap.cluster.tasks import gather
+
+    X = _with_known_sizes(dask_rows(estimator, X, reset=True))
+    sizes = tuple(filter(None, X.chunks[0]))
+    if not sizes:
+        raise InputError("X has no rows.")
+    rows = [chunk for chunk, size in zip(X.to_delayed().ravel(), X.chunks[0], strict=True) if size]
+    targets, weights = _cut(y, sizes, "y"), _cut(sample_weight, sizes, "sample_weight")
+    check = dask.delayed(partial(_check_chunk, clone(estimator), X.shape[1]))
+    chunks = client.compute(list(map(check, range(len(rows)), rows, targets, weights)))
+    summaries = gather(client, client.map(attrgetter("summary"), chunks, pure=False))
+
+    labels, totals = _join(summaries)
+    classes = labels if is_classifier(estimator) else np.empty(0)
+    if len(classes) == 1:
+        raise InputError("The number of classes has to be greater than one; got 1 class.")
+    builders = [partial(_to_block, classes, summary.checksums) for summary in summaries]
+    shards = Shards.of(client, chunks, sizes, X.shape[1], builders)
+    return Data(shards, np.arange(len(labels)), totals, classes)
+
+
+def with_costs(estimator: Any, summary: Data) -> tuple[Problem, Any]:
+    """Return the problem that a linear `estimator` poses, and the shards with its costs."""
+    problem, costs = estimator.pose(summary)
+    return problem, summary.X.map(_weigh, costs / summary.weights)
+
+
+def shard_variance(summary: Data) -> float:
+    """Return the `entry_variance` of all the shards' rows together."""
+    weight = summary.weights.sum()
+    mean = summary.X.reduce(_entry_sum, None)[0] / weight
+    return float(summary.X.reduce(_spread_around, mean)[0] / weight)
+
+
+def _with_known_sizes(array: Any) -> Any:
+    return array.persist().compute_chunk_sizes() if np.isnan(array.shape[0]) else array
+
+
+def _cut(values: Any, sizes: tuple[int, ...], name: str) -> list[Any]:
+    """Return a piece of `values` for each chunk of `X`. One value alone stands for every row."""
+    import dask.array as da
+
+    if values is None or np.isscalar(values):
+        return [values] * len(sizes)
+    if is_dask(values):
+        values = values.to_dask_array() if hasattr(values, "to_dask_array") else values
+    else:
+        values = da.from_array(np.asarray(values), chunks=-1, name=False)
+    values = _with_known_sizes(values) if values.ndim else values
+    if values.shape not in ((sum(sizes),), (sum(sizes), 1)):
+        raise InputError(f"{name} has shape {values.shape}, but X has {sum(sizes)} rows.")
+    return list(values.rechunk({0: sizes}).to_delayed().ravel())
+
+
+def _check_chunk(estimator: Any, features: int, place: int, X: Any, y: Any, weights: Any) -> _Chunk:
+    classifies = is_classifier(estimator)
+    try:
+        X = check_rows(clone(estimator).adopt(n_features_in_=features), X)
+        kind = None if classifies else np.float64
+        y = check_array(column_or_1d(y), ensure_2d=False, dtype=kind, input_name="y")
+        if len(y) != X.shape[0]:
+            raise InputError(f"y has {len(y)} entries, but X has {X.shape[0]} rows.")
+        weightless = weights is not None and not np.any(weights)
+        weights = np.zeros(len(y)) if weightless else check_weights(weights, len(y))
+        labels, owners = np.unique(y if classifies else np.zeros(len(y)), return_inverse=True)
+        check_classification_targets(labels.repeat(2))  # it warns of labels that are all different
+    except ValueError as error:
+        raise InputError(f"In chunk {place} of the data: {error}") from error
+    X = X if sp.issparse(X) else np.ascontiguousarray(X)
+    values, totals = X.data if sp.issparse(X) else X.ravel(), np.bincount(owners, weights)
+    with np.errstate(over="ignore"):
+        checksums = np.append(totals, [values @ values, 0 if classifies else y @ y])
+    counted = totals > 0
+    summary = _Summary(sp.issparse(X), labels[counted], totals[counted], checksums)
+    return _Chunk(X, y, weights, summary)
+
+
+def _join(summaries: list[_Summary]) -> tuple[np.ndarray, Floats]:
+    """Return the labels of all chunks, and the weight of each."""
+    if len({summary.is_sparse for summary in summaries}) > 1:
+        raise InputError("Some chunks of X are sparse and some are dense. Make them all alike.")
+    labels, owners = np.unique(np.concatenate([s.labels for s in summaries]), return_inverse=True)
+    if len(labels) == 0:
+        raise InputError("Every sample_weight is zero; at least one must be above zero.")
+    return labels, np.bincount(owners, np.concatenate([s.totals for s in summaries]))
+
+
+def _to_block(classes: np.ndarray, checksums: Floats, chunk: _Chunk) -> StoredBlock:
+    X, y, weights, summary = chunk
+    if len(checksums) != len(summary.checksums) or not np.allclose(
+        checksums, summary.checksums, rtol=1e-7, atol=0
+    ):
+        raise InputError(
+            "A worker was lost, and its rows came out differently when they were computed again, "
+            "so there is no model. Seed what is random, and leave the files alone during a fit."
+        )
+    if len(classes):
+        y = np.minimum(classes.searchsorted(y), len(classes) - 1)
+    return StoredBlock(X, y.astype(np.float64), weights)
+
+
+def _weigh(block: Block, factors: Floats) -> StoredBlock:
+    factor = factors[block.y.astype(np.intp)] if len(factors) > 1 else factors
+    return StoredBlock(block.X, block.y, factor * block.costs)
+
+
+def _entry_sum(block: Block, state: Any, _: None) -> tuple[Any, Sums]:
+    return state, (np.sum(block.costs @ block.X) / block.X.shape[1],)
+
+
+def _spread_around(block: Block, state: Any, mean: float) -> tuple[Any, Sums]:
+    if (weight := block.costs.sum()) == 0:
+        return state, (0.0,)
+    own_mean = _entry_sum(block, state, None)[1][0] / weight
+    within = entry_variance(Data(block.X, block.y, block.costs, np.empty(0)))
+    return state, (weight * (within + (own_mean - mean) ** 2),)

@@ -1,0 +1,43 @@
+"""A fitted low-rank kernel SVM."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from dualgap.core.arrays import Floats, Rows
+from dualgap.core.lazy import lazy
+from dualgap.kernels.expansion import Expansion, map_batches
+from dualgap.kernels.functions import Kernel
+from dualgap.kernels.tiles import make_tiler
+
+
+@dataclass(frozen=True, eq=False)
+class NystroemModel:
+    """Scores `Σ coef·k(x, landmark) + intercept`: one for each class, or one alone.
+
+    Attributes
+    ----------
+    landmarks : landmarks × features, in float64
+    coef : scores × landmarks
+    intercept : one for each score
+    """
+
+    kernel: Kernel
+    landmarks: Rows
+    coef: Floats
+    intercept: Floats
+
+    def scores(self, X: Rows, n_jobs: int | None = None) -> Floats:
+        """Return float64 scores, as rows × scores."""
+        expansion = self._expansion.suited_to(X.shape[0])
+        sums = map_batches(lambda rows: expansion.sums(rows)[:, 0], X, expansion, n_jobs)
+        return sums + self.intercept
+
+    @lazy
+    def _expansion(self) -> Expansion:
+        tiler, count = make_tiler(self.kernel, self.landmarks), self.landmarks.shape[0]
+        return Expansion(tiler, self.landmarks, np.arange(count), self.coef, np.array([count]))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
