@@ -1,9 +1,8 @@
-"""The order of work: find candidates, then try each proof that could settle the problem."""
+"""The order of work: find candidates, try each proof that could settle the problem, describe it."""
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 import sympy as sp
@@ -11,283 +10,219 @@ import sympy as sp
 from dualgap.lagrange.clock import Clock
 from dualgap.lagrange.conditions import Candidate, classify, examine, has_inward_direction
 from dualgap.lagrange.duality import Dual, closed_dual
-from dualgap.lagrange.exact.intervals import EmptyError, UndefinedError, propagate
-from dualgap.lagrange.exact.numbers import Point, approximate, sign, subtract
-from dualgap.lagrange.problem import Constraint, Problem
-from dualgap.lagrange.proofs.convexity import (
-    convexity_claims,
-    is_convex_on_affine_set,
-    is_convex_on_domain,
-)
+from dualgap.lagrange.exact.intervals import UndefinedError
+from dualgap.lagrange.exact.numbers import sign, subtract
+from dualgap.lagrange.findings import Case, Findings
+from dualgap.lagrange.problem import Problem
+from dualgap.lagrange.proofs import convexity
 from dualgap.lagrange.proofs.existence import has_minimum
 from dualgap.lagrange.proofs.infeasible import least_violation, nearest_point, plain_contradiction
 from dualgap.lagrange.proofs.optimality import ZERO_GAP, Proof, prove_optimal
-from dualgap.lagrange.proofs.unbounded import affine_point, escape_curve
+from dualgap.lagrange.proofs.unbounded import escape_curve
 from dualgap.lagrange.search.closed_forms import closed_form
 from dualgap.lagrange.search.descent import Landscape, descents
 from dualgap.lagrange.search.enumeration import Enumeration, is_within
-from dualgap.lagrange.search.lifting import lift
 from dualgap.lagrange.search.polishing import polished
 
-# Algebra goes first when it is sure to be quick, and last when it may finish at all.
-_FEW_SETS, _FEW_POINTS = 64, 16
-_MANY_SETS, _MANY_POINTS = 5000, 200
+# Active sets, and points in each. Algebra goes first if it is quick, and last if it may finish.
+_QUICK, _PATIENT = (64, 16), (5000, 200)
 _SETS_TO_SHOW = 32  # after so many, a convex problem stops at its first KKT point
+_CONVEX_STARTS, _STARTS = 12, 40
+_MINIMA_TO_POLISH = 4
 
 
-@dataclass
-class Case:
-    """One active set that was tried, and what it gave."""
+def analyse(problem: Problem, clock: Clock) -> Findings:
+    """Take the steps in turn, each within its share of the time, until one gives a proof."""
+    findings = Findings(problem)
 
-    active: tuple[int, ...]
-    candidates: list[Candidate] = field(default_factory=list)
-    note: str = ""
-    is_continuum: bool = False
+    def run(step: Callable[[Findings], None], share: float) -> bool:
+        return clock.run(partial(_attempt, step, findings), share)
 
-
-class Analysis:
-    """What is known about a problem. Every step leaves it true, even one cut off by the clock."""
-
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
-        self.proof: Proof | None = None
-        self.best: list[Candidate] = []
-        self.cases: list[Case] = []  # from algebra
-        self.searched: list[Candidate] = []  # from numerical search
-        self.is_enumerated = False
-        self.is_convex = False  # on its whole domain
-        self.is_convex_where_affine = False
-        self.slater: bool | None = None
-        self.curve: Point | None = None
-        self.dual: Dual | None = None
-        self.dual_value: sp.Expr | None = None
-        self.ran_out_of_time = False
-        self._candidates: dict[tuple, Candidate] = {}
-        self._visited: list[np.ndarray] = []
-
-    def run(self, clock: Clock) -> None:
-        """Take the steps in turn until one gives a proof, and then describe the outcome."""
-        steps: list[tuple[Callable[[], object], float]] = [
-            (self._refute_quickly, 0.1),
-            (self._test_convexity, 0.15),
-            (partial(self._enumerate, _FEW_SETS, _FEW_POINTS), 0.15),
-            (self._follow_up_enumeration, 0.15),
-            (self.search, 0.4),
-            (self._escape, 0.15),
-            (self._refute, 0.2),
-            (partial(self._enumerate, _MANY_SETS, _MANY_POINTS, only_to_prove=True), 0.4),
-        ]
-        clock.reserve(0.2)
-        for step, share in steps:
-            if self.proof is None:
-                self.ran_out_of_time |= not clock.run(_declining(step), share)
-        clock.reserve(0)
-        for step, share in (
-            (self._choose, 0.2),
-            (self._make_exact, 0.05),
-            (self._dualise, 0.1),
-            (self._label, 0.1),
-        ):
-            clock.run(_declining(step), share)
-
-    def search(self) -> None:
-        """Look for minima numerically, until one is proved optimal."""
-        landscape = Landscape(self.problem)
-        costs: list[float] = []
-        for x in descents(landscape, 12 if self.is_convex_where_affine else 40):
-            cost = landscape.values(x)[0]
-            if (
-                any(np.allclose(x, seen, rtol=1e-4, atol=1e-4) for seen in self._visited)
-                and self.searched
-            ):
-                continue
-            self._visited.append(x)
-            tolerance = 1e-7 * (1 + abs(cost))
-            if not np.isfinite(cost) or sum(other < cost + tolerance for other in costs) >= 4:
-                continue
-            costs.append(cost)
-            for point in polished(landscape, x):
-                candidate = self._examine(point)
-                near = candidate.is_feasible and float(candidate.cost) < cost + 100 * tolerance
-                if near and not any(candidate is other for other in self.searched):
-                    self.searched.append(candidate)
-                    self._prove(candidate)
-                if self.proof:
-                    return
-                if near and candidate.is_kkt:
-                    break
-
-    @property
-    def status(self) -> str:
-        """What has been proved."""
-        if self.proof:
-            return self.proof.status
-        return "local" if self.best and self.best[0].kind == "minimum" else "unknown"
-
-    @property
-    def gap(self) -> sp.Expr | None:
-        """The optimum less the dual's, where both are known."""
-        if self.status != "optimal" or self.dual_value is None:
-            return None
-        return sp.oo if self.dual_value is -sp.oo else sp.S.Zero
-
-    @property
-    def feasible(self) -> list[Candidate]:
-        """The feasible candidates, best first."""
-        found = (candidate for candidate in self._candidates.values() if candidate.is_feasible)
-        return sorted(found, key=lambda c: (approximate(c.cost), not c.is_exact))
-
-    @cached_property
-    def _lifted(self) -> Problem | None:
-        return lift(self.problem)
-
-    def _examine(self, point: Point) -> Candidate:
-        key = tuple(str(approximate(value).evalf(40)) for value in point.values())
-        if key not in self._candidates:
-            self._candidates[key] = examine(self.problem, point)
-        return self._candidates[key]
-
-    def _prove(self, candidate: Candidate) -> None:
-        best = self.feasible[0]
-        if _ties(best, candidate):
-            self._conclude(
-                prove_optimal(self.problem, candidate, self.is_convex, self.is_convex_where_affine)
-            )
-
-    def _conclude(self, proof: Proof | None) -> None:
-        """Accept a proof of optimality for the best candidates, if there is one."""
-        if proof:
-            feasible = self.feasible
-            best = [candidate for candidate in feasible if _ties(candidate, feasible[0])]
-            for candidate in best:
-                candidate.kind = "global minimum"
-            self.best, self.proof = best, proof
-
-    def _test_convexity(self) -> None:
-        claims = convexity_claims(self.problem)
-        self.is_convex = is_convex_on_domain(self.problem, claims)
-        self.is_convex_where_affine = self.is_convex or is_convex_on_affine_set(
-            self.problem, claims
-        )
-
-    def _refute_quickly(self) -> None:
-        self.proof = plain_contradiction(self.problem)
-
-    def _enumerate(self, most_sets: int, most_points: int, only_to_prove: bool = False) -> None:
-        lifted = self._lifted
-        if lifted is None or self.is_enumerated or not is_within(lifted, most_sets, most_points):
-            return
-        if only_to_prove and not (self.feasible and has_minimum(lifted, self.feasible[0].cost)):
-            return
-        enumeration, complete = Enumeration(lifted, self.problem), True
-        self.cases = []
-        for active in enumeration.active_sets():
-            found = enumeration.solve(active)
-            if isinstance(found, str):
-                self.cases.append(Case(active, note=found))
-                continue
-            note = "a continuum of points, of which these are samples" * found.continuum
-            note = note if found.complete else "not every solution could be found"
-            self.cases.append(
-                Case(
-                    active, [self._examine(point) for point in found.points], note, found.continuum
-                )
-            )
-            complete &= found.complete and all(
-                c.cost is not None for c in self.cases[-1].candidates
-            )
-            long = found.continuum or len(self.cases) > _SETS_TO_SHOW
-            if long and self.is_convex and any(c.is_kkt for c in self.feasible):
-                complete = False
-                break
-        self.is_enumerated = complete
-        if feasible := self.feasible:
-            self._prove(
-                next((c for c in feasible if c.is_kkt and _ties(c, feasible[0])), feasible[0])
-            )
-            weak = self.proof in (None, Proof.BOUND_WHERE_FEASIBLE, Proof.GEOMETRIC)
-            if weak and complete and has_minimum(lifted, feasible[0].cost):
-                self._conclude(Proof.ENUMERATION)
-
-    def _follow_up_enumeration(self) -> None:
-        """Candidates that prove nothing, or none at all, point to no optimum: test that first."""
-        if self.is_enumerated:
-            self._escape()
-        if self.is_enumerated and self.proof is None:
-            self._refute()
-
-    def _escape(self) -> None:
-        known = [np.array(list(c.point.values()), dtype=float) for c in self.feasible[:2]]
-        self.curve = escape_curve(self.problem, known + self._visited)
-        self.proof = Proof.CURVE if self.curve else None
-
-    def _refute(self) -> None:
-        """Prove infeasibility, by solving a problem that has a minimum if this one has a point."""
-        if self.feasible:
-            return
-        if self.is_convex_where_affine:
-            first_phase = Analysis(least_violation(self.problem))
-            first_phase._test_convexity()
-            first_phase.search()
-            if first_phase.proof and sign(first_phase.feasible[0].cost) > 0:
-                self.proof = Proof.FIRST_PHASE
-                return
-        if self._lifted and not self._visited:
-            nearest = Analysis(nearest_point(self._lifted))
-            nearest._enumerate(_MANY_SETS, _MANY_POINTS)
-            if nearest.is_enumerated and not nearest.feasible:
-                self.proof = Proof.NO_NEAREST_POINT
-
-    def _choose(self) -> None:
-        """Without a proof, keep the best candidates that may be minima."""
-        chosen: list[Candidate] = []
-        for candidate in [] if self.proof else self.feasible:
-            if chosen and not _ties(candidate, chosen[0]):
-                break
-            candidate.kind = classify(self.problem, candidate)
-            if candidate.kind in ("minimum", "undecided"):
-                chosen.append(candidate)
-                self.best = [c for c in chosen if c.kind != "undecided"] or list(chosen)
-
-    def _make_exact(self) -> None:
-        for candidate in self.best:
-            if candidate in self.searched and candidate.is_kkt and not candidate.is_exact:
-                point = closed_form(self.problem, self._lifted, candidate)
-                if point and (exact := examine(self.problem, point)).is_kkt:
-                    vars(candidate).update(vars(exact), kind=candidate.kind)
-                    if self.proof is None:
-                        self._prove(candidate)
-
-    def _dualise(self) -> None:
-        best = self.best[0] if self.best else None
-        if self.proof is Proof.CURVE:
-            self.dual_value = -sp.oo
-        elif best and self.proof in ZERO_GAP:
-            self.dual_value = best.cost
-        elif best and self.proof and self.is_convex and self._lifted == self.problem:
-            # A convex problem whose minima are bounded has no gap, even without multipliers.
-            self.dual_value = best.cost if has_minimum(self.problem, best.cost) else None
-        if best and best.is_smooth and self.is_convex:
-            self.slater = has_inward_direction(self.problem, best, excuse_affine=True)
-        self.dual = Dual(-sp.oo) if self.proof is Proof.CURVE else closed_dual(self.problem)
-        if self.dual and self.dual.function is -sp.oo:
-            self.dual_value = -sp.oo
-
-    def _label(self) -> None:
-        for candidate in self.feasible:
-            if candidate.kind == "undecided" and candidate not in self.best:
-                candidate.kind = classify(self.problem, candidate)
+    clock.reserve(0.2)
+    for step, share in (
+        (_refute_plainly, 0.15),
+        (_test_convexity, 0.15),
+        (_enumerate_quickly, 0.15),
+        (_explain_enumeration, 0.15),
+        (_search, 0.5),
+        (_escape, 0.15),
+        (_refute, 0.2),
+        (_enumerate_patiently, 0.4),
+    ):
+        if findings.proof is None:
+            findings.ran_out_of_time |= not run(step, share)
+    clock.reserve(0)
+    for step, share in (_choose, 0.2), (_make_exact, 0.1), (_dualise, 0.1), (_label, 0.1):
+        run(step, share)
+    return findings
 
 
-def _ties(first: Candidate, second: Candidate) -> bool:
-    return subtract(first.cost, second.cost) == 0
-
-
-def _declining(step: Callable[[], object]) -> Callable[[], None]:
+def _attempt(step: Callable[[Findings], None], findings: Findings) -> None:
     """Let a step end, having proved nothing, at a value that it cannot compute."""
+    with suppress(UndefinedError, OverflowError), np.errstate(all="ignore"):
+        step(findings)
 
-    def guarded() -> None:
-        with suppress(UndefinedError, OverflowError), np.errstate(all="ignore"):
-            step()
 
-    return guarded
+def _refute_plainly(findings: Findings) -> None:
+    findings.proof = plain_contradiction(findings.problem)
+
+
+def _test_convexity(findings: Findings) -> None:
+    problem, claims = findings.problem, convexity.convexity_claims(findings.problem)
+    findings.is_convex = findings.is_convex_where_affine = convexity.is_convex_on_domain(
+        problem, claims
+    )
+    if not findings.is_convex:
+        findings.is_convex_where_affine = convexity.is_convex_on_affine_set(problem, claims)
+
+
+def _enumerate_quickly(findings: Findings) -> None:
+    _enumerate(findings, *_QUICK)
+    _prove_by_enumeration(findings)
+
+
+def _enumerate_patiently(findings: Findings) -> None:
+    lifted, feasible = findings.lifted, findings.feasible
+    if (
+        lifted
+        and feasible
+        and is_within(lifted, *_PATIENT)
+        and has_minimum(lifted, feasible[0].cost)
+    ):
+        _enumerate(findings, *_PATIENT)
+        _prove_by_enumeration(findings)
+
+
+def _enumerate(findings: Findings, most_sets: int, most_points: int) -> None:
+    lifted = findings.lifted
+    if lifted is None or findings.is_enumerated or not is_within(lifted, most_sets, most_points):
+        return
+    enumeration = Enumeration(lifted, findings.problem)
+    cases = findings.cases = []
+    for active in enumeration.active_sets():
+        found = enumeration.solve(active)
+        if isinstance(found, str):
+            cases.append(Case(active, skipped_because=found))
+            continue
+        candidates = [findings.examine(point) for point in found.points]
+        complete = found.complete and all(c.cost is not None for c in candidates)
+        cases.append(Case(active, candidates, "", found.continuum, complete))
+        tedious = found.continuum or len(cases) > _SETS_TO_SHOW
+        if tedious and findings.is_convex and any(c.is_kkt for c in findings.feasible):
+            return
+    findings.is_enumerated = all(case.is_complete for case in cases)
+
+
+def _prove_by_enumeration(findings: Findings) -> None:
+    if findings.lifted is None or not findings.feasible:
+        return
+    leader = findings.leaders[0]
+    _prove(findings, leader)
+    # Where several proofs hold, give the one that a textbook would.
+    unusual = findings.proof in (None, Proof.BOUND_WHERE_FEASIBLE, Proof.GEOMETRIC)
+    if unusual and findings.is_enumerated and has_minimum(findings.lifted, leader.cost):
+        findings.crown(Proof.ENUMERATION)
+
+
+def _prove(findings: Findings, candidate: Candidate) -> None:
+    if candidate in findings.leaders:
+        known = findings.is_convex, findings.is_convex_where_affine
+        findings.crown(prove_optimal(findings.problem, candidate, *known))
+
+
+def _explain_enumeration(findings: Findings) -> None:
+    """Suspect that there is no optimum, since a complete list of candidates proved none."""
+    for step in (_escape, _refute):
+        if findings.is_enumerated and findings.proof is None:
+            step(findings)
+
+
+def _search(findings: Findings) -> None:
+    """Look for minima numerically, until one is proved optimal."""
+    landscape = Landscape(findings.problem)
+    costs: list[float] = []
+    for x in descents(landscape, _CONVEX_STARTS if findings.is_convex_where_affine else _STARTS):
+        if findings.searched and any(np.allclose(x, seen, 1e-4, 1e-4) for seen in findings.visited):
+            continue
+        findings.visited.append(x)
+        cost = landscape.values(x)[0]
+        ceiling = cost + 1e-5 * (1 + abs(cost))
+        if not np.isfinite(cost) or sum(other < ceiling for other in costs) >= _MINIMA_TO_POLISH:
+            continue
+        costs.append(cost)
+        for candidate in map(findings.examine, polished(landscape, x)):
+            if not candidate.is_feasible or candidate.cost > ceiling:
+                continue
+            if candidate not in findings.searched:
+                findings.searched.append(candidate)
+                _prove(findings, candidate)
+            if findings.proof:
+                return
+            if candidate.is_kkt:
+                break
+
+
+def _escape(findings: Findings) -> None:
+    known = [np.array(list(c.point.values()), dtype=float) for c in findings.feasible[:2]]
+    if curve := escape_curve(findings.problem, known + findings.visited):
+        findings.curve, findings.proof = curve, Proof.CURVE
+
+
+def _refute(findings: Findings) -> None:
+    """Prove infeasibility, by solving a problem that has a minimum if this one has a point."""
+    if findings.feasible:
+        return
+    if findings.is_convex_where_affine:
+        first_phase = Findings(least_violation(findings.problem))
+        _test_convexity(first_phase)
+        _search(first_phase)
+        if first_phase.proof and sign(first_phase.best[0].cost) > 0:
+            findings.proof = Proof.FIRST_PHASE
+            return
+    if findings.lifted and not findings.visited:
+        nearest = Findings(nearest_point(findings.lifted))
+        _enumerate(nearest, *_PATIENT)
+        if nearest.is_enumerated and not nearest.feasible:
+            findings.proof = Proof.NO_NEAREST_POINT
+
+
+def _choose(findings: Findings) -> None:
+    """Without a proof, keep the best candidates that may be minima."""
+    chosen: list[Candidate] = []
+    for candidate in [] if findings.proof else findings.feasible:
+        if chosen and subtract(candidate.cost, chosen[0].cost) != 0:
+            break
+        candidate.kind = classify(findings.problem, candidate)
+        if candidate.kind in ("minimum", "undecided"):
+            chosen.append(candidate)
+            findings.best = [c for c in chosen if c.kind == "minimum"] or list(chosen)
+
+
+def _make_exact(findings: Findings) -> None:
+    for candidate in findings.best:
+        if candidate in findings.searched and candidate.is_kkt and not candidate.is_exact:
+            point = closed_form(findings.problem, findings.lifted, candidate)
+            if point and (exact := examine(findings.problem, point)).is_kkt:
+                vars(candidate).update(vars(exact), kind=candidate.kind)
+                if findings.proof is None:
+                    _prove(findings, candidate)
+
+
+def _dualise(findings: Findings) -> None:
+    problem, best = findings.problem, next(iter(findings.best), None)
+    if best and findings.proof in ZERO_GAP:
+        findings.dual_value = best.cost
+    elif best and findings.proof and findings.is_convex and findings.lifted == problem:
+        # A convex problem whose minima are bounded has no gap, even without multipliers.
+        findings.dual_value = best.cost if has_minimum(problem, best.cost) else None
+    if best and best.is_smooth and findings.is_convex:
+        findings.slater = has_inward_direction(problem, best, excuse_affine=True)
+    findings.dual = Dual(-sp.oo) if findings.proof is Proof.CURVE else closed_dual(problem)
+    if findings.dual and findings.dual.function is -sp.oo:
+        findings.dual_value = -sp.oo
+
+
+def _label(findings: Findings) -> None:
+    for candidate in findings.feasible:
+        if candidate.kind == "undecided" and candidate not in findings.best:
+            candidate.kind = classify(findings.problem, candidate)

@@ -36,6 +36,8 @@ class Clock:
                 outcome.append(None)
             except Exception as error:
                 outcome.append(error)
+            except SystemExit:
+                return
 
         thread = Thread(target=work, name="dualgap-lagrange", daemon=True)
         thread.start()

@@ -26,7 +26,7 @@ class Candidate:
     """A point, and what has been established about it. Everything is in terms of the cost."""
 
     point: Point
-    cost: sp.Expr | None = None  # None outside the domain
+    cost: sp.Expr = None  # None outside the domain
     values: tuple[sp.Expr, ...] = ()  # of `Problem.functions`
     violated: tuple[int, ...] = ()
     multipliers: Vector | None = None  # they give stationarity, but may be negative

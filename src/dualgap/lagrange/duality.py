@@ -7,8 +7,8 @@ import sympy as sp
 
 from dualgap.lagrange.exact.building import degree, derivative, substitute
 from dualgap.lagrange.exact.intervals import POSITIVE, UndefinedError, enclose
-from dualgap.lagrange.exact.linear import curvatures, echelon
 from dualgap.lagrange.exact.isolation import isolate
+from dualgap.lagrange.exact.linear import curvatures, echelon
 from dualgap.lagrange.problem import Problem
 from dualgap.lagrange.proofs.convexity import convexity_claims, is_convex_on_domain
 from dualgap.lagrange.proofs.curves import T
@@ -30,7 +30,8 @@ def closed_dual(problem: Problem) -> Dual | None:
     order = max(map(degree, (problem.cost, *problem.functions)))
     try:
         if order < float("inf") and not problem.domain:
-            if _always_falls(problem, lagrangian):
+            is_simple = order <= 2 and all(c.is_affine for c in problem.constraints)
+            if not is_simple and _always_falls(problem, lagrangian):
                 return Dual(-sp.oo)
             if order <= 2:
                 return _quadratic(problem, lagrangian)

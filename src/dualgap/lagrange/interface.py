@@ -6,7 +6,7 @@ from numbers import Real
 from typing import Any, TypeVar
 
 from dualgap.core.errors import InputError, ParameterError
-from dualgap.lagrange.analysis import Analysis
+from dualgap.lagrange.analysis import analyse
 from dualgap.lagrange.clock import Clock
 from dualgap.lagrange.conditions import Candidate, classify, examine, find_multipliers
 from dualgap.lagrange.exact.intervals import UndefinedError
@@ -103,9 +103,8 @@ def check(
 
 def _solve(objective: Any, constraints: Any, sense: int, time_limit: float) -> Result:
     clock = _start_clock(time_limit)
-    analysis = Analysis(_needed(clock, lambda: read_problem(objective, constraints, sense)))
-    analysis.run(clock)
-    return Result._of(analysis)
+    problem = _needed(clock, lambda: read_problem(objective, constraints, sense))
+    return Result._of(analyse(problem, clock))
 
 
 def _judge(problem: Problem, point: Point, tol: float) -> Candidate:

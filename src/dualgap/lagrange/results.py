@@ -1,16 +1,21 @@
 """What `minimize`, `maximize` and `check` return."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Self
 
 import sympy as sp
 
-from dualgap.lagrange.analysis import Analysis
 from dualgap.lagrange.conditions import Candidate
-from dualgap.lagrange.exact.numbers import sign
+from dualgap.lagrange.exact.numbers import rounded, sign
+from dualgap.lagrange.findings import Findings
 from dualgap.lagrange.problem import Problem
 from dualgap.lagrange.writing import working
 from dualgap.lagrange.writing.document import Document
+from dualgap.lagrange.writing.points import kind_of
+
+_rounded = partial(rounded, digits=15)
 
 
 @dataclass(frozen=True)
@@ -44,8 +49,8 @@ class Solution:
             {x.name: _rounded(value) for x, value in candidate.point.items()},
             _rounded(problem.sense * candidate.cost),
             list(map(_rounded, candidate.multipliers or ())) if candidate.is_kkt else None,
-            working.kind_of(problem, candidate),
-            candidate.is_exact,
+            kind_of(problem, candidate),
+            candidate.is_exact and _rounded(candidate.cost) == candidate.cost,
         )
 
 
@@ -53,17 +58,17 @@ class Solution:
 class _Written:
     """A result that prints its working: as text, in a notebook, or as LaTeX."""
 
-    _document: Document = field(compare=False)
+    _write: Callable[[], Document] = field(compare=False)
 
     def latex(self) -> str:
         """Return the working as LaTeX, for the body of a document."""
-        return self._document.latex()
+        return self._write().latex()
 
     def __repr__(self) -> str:
-        return self._document.text()
+        return self._write().text()
 
     def _repr_markdown_(self) -> str:
-        return self._document.markdown()
+        return self._write().markdown()
 
 
 @dataclass(frozen=True, repr=False)
@@ -108,31 +113,31 @@ class Result(_Written):
     problem: Problem
 
     @classmethod
-    def _of(cls, analysis: Analysis) -> Self:
-        problem, dual, sense = analysis.problem, analysis.dual, analysis.problem.sense
-        solutions = [Solution._of(problem, candidate) for candidate in analysis.best]
+    def _of(cls, findings: Findings) -> Self:
+        problem, dual, sense = findings.problem, findings.dual, findings.problem.sense
+        solutions = [Solution._of(problem, candidate) for candidate in findings.best]
         limits = {"infeasible": sense * sp.oo, "unbounded": -sense * sp.oo}
         return cls(
-            working.write_up(analysis),
-            analysis.status,
-            working.reason_for(analysis),
-            solutions[0].value if solutions else limits.get(analysis.status),
+            partial(working.write_up, findings),
+            findings.status,
+            working.reason_for(findings),
+            solutions[0].value if solutions else limits.get(findings.status),
             solutions,
-            [Solution._of(problem, candidate) for candidate in analysis.feasible],
+            [Solution._of(problem, candidate) for candidate in findings.feasible],
             None
-            if analysis.curve is None
-            else {x.name: path for x, path in analysis.curve.items()},
+            if findings.curve is None
+            else {x.name: path for x, path in findings.curve.items()},
             problem.lagrangian,
             None if dual is None else sense * dual.function,
             [] if dual is None else list(dual.conditions),
-            None if analysis.dual_value is None else _rounded(sense * analysis.dual_value),
-            analysis.gap,
+            None if findings.dual_value is None else _rounded(sense * findings.dual_value),
+            findings.gap,
             problem,
         )
 
     def to_dict(self) -> dict[str, Any]:
         """Return the attributes for JSON. A number becomes `{"text": "1/2", "float": 0.5}`."""
-        skipped = ("_document", "problem")
+        skipped = ("_write", "problem")
         symbols = [constraint.multiplier.name for constraint in self.problem.constraints]
         plain = {name: _plain(value) for name, value in vars(self).items() if name not in skipped}
         dual = None if self.dual_function is None else str(self.dual_function)
@@ -168,22 +173,14 @@ class Check(_Written):
     @classmethod
     def _of(cls, problem: Problem, candidate: Candidate) -> Self:
         found = candidate.multipliers
-        kind = working.kind_of(problem, candidate) if candidate.is_feasible else "infeasible"
-        document = Document()
-        document.add("Problem", working.statement(problem))
-        document.add("Point", [working.coordinates(problem, candidate)])
-        document.add("KKT conditions", working.checklist(problem, candidate))
-        verdict = "a KKT point" if candidate.is_kkt else "not a KKT point"
-        mark = "" if candidate.is_exact else " (numerical)"
-        document.add("Answer", [[f"{verdict}: {kind}{mark}"]])
         return cls(
-            document,
+            partial(working.write_check, problem, candidate),
             candidate.is_feasible,
             found is not None,
             found is not None and all(sign(found[i]) >= 0 for i in problem.inequalities),
             found is not None,
             None if found is None else list(map(_rounded, found)),
-            kind,
+            kind_of(problem, candidate),
             candidate.is_exact,
         )
 
@@ -194,10 +191,6 @@ class Check(_Written):
 
     def __bool__(self) -> bool:
         return self.is_kkt
-
-
-def _rounded(number: sp.Expr) -> sp.Expr:
-    return sp.Float(number, 15) if number.is_Float else number
 
 
 def _plain(value: Any) -> Any:

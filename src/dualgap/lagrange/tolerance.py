@@ -31,7 +31,7 @@ def within_tolerance(problem: Problem, exact: Candidate, tol: float) -> Candidat
     for free in (equal, active):  # the multipliers that may be negative
         columns = np.vstack([rows[active], -rows[free], np.zeros(len(x))]).T
         weights, error = nnls(columns, -slope, maxiter=1000)
-        if error <= tol * max(np.linalg.norm(slope), 1):
+        if error <= tol * max(float(np.linalg.norm(slope)), 1):
             multipliers = np.zeros(len(rows))
             multipliers[active] += weights[: len(active)]
             multipliers[free] -= weights[len(active) : -1]

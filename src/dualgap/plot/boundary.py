@@ -56,6 +56,11 @@ def decision_boundary(
         grid = type(X)(grid, columns=X.columns)
 
     ax, shown = style.axes_or_new(ax), models.rows_to_draw(len(points))
+    size = 22 if len(shown) < 500 else 7
+    for k, label in enumerate(labels):
+        look = {"color": style.colour(k), "marker": style.marker(k), "linewidths": 0, "zorder": 3}
+        name = style.literal(label if isinstance(label, str) else f"class {label}")
+        ax.scatter(*points[shown][groups[shown] == k].T, size, label=name, **look)
     if len(labels) == 2:
         scores = model.decision_function(grid).reshape(mesh[0].shape)
         ax.contourf(*mesh, scores, [-np.inf, 0, np.inf], colors=style.COLOURS[:2], alpha=0.12)
@@ -75,10 +80,6 @@ def decision_boundary(
         regions = models.class_indices(model, model.predict(grid)).reshape(mesh[0].shape)
         for k in np.unique(regions):
             ax.contourf(*mesh, regions == k, [0.5, 1.5], colors=[style.colour(k)], alpha=0.14)
-    size = 22 if len(shown) < 500 else 7
-    for k, label in enumerate(labels):
-        look = {"color": style.colour(k), "marker": style.marker(k), "linewidths": 0, "zorder": 3}
-        ax.scatter(*points[shown][groups[shown] == k].T, size, label=style.literal(label), **look)
     final = models.final_estimator(model)
     if hasattr(final, "support_") and final.shape_fit_[0] == len(points):
         ring = {"facecolors": "none", "edgecolors": INK, "linewidths": 0.7, "zorder": 3}

@@ -39,7 +39,7 @@ def constrained_problem(
     problem = result.problem
     if len(problem.variables) > 2:
         raise InputError(
-            f"Only one or two variables can be drawn, and this problem has {len(problem.variables)}."
+            f"Only one or two variables can be drawn; this problem has {len(problem.variables)}."
         )
     functions = compile_floats(
         problem.variables, [problem.objective, *(c.function for c in problem.constraints)]
@@ -132,7 +132,9 @@ def _draw_contours(
         curve = np.ma.masked_where(room < 0, values[1 + problem.equalities[0]])
         for k, line in enumerate(_level(ax, mesh, curve, 0)):
             ax.plot(*line.T, color=INK, linewidth=3.5, label="feasible" * (k == 0))
-    for line in _level(ax, mesh, objective, float(result.value)) if result.solutions else []:
+    for line in (
+        _level(ax, mesh, objective, float(result.solutions[0].value)) if result.solutions else []
+    ):
         ax.plot(*line.T, color=VERMILION, linestyle="dashed", linewidth=1.2)
     spans = np.ptp(mesh, axis=(1, 2))
     ax.set(ylim=(mesh[1].min(), mesh[1].max()), aspect="equal" if np.allclose(*spans) else "auto")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import lru_cache, reduce
+from itertools import accumulate
 from math import inf, isfinite, nextafter
 from operator import add, mul
 from typing import Any
@@ -107,14 +108,18 @@ def propagate(ranges: Iterable[tuple[sp.Expr, Interval]]) -> dict[sp.Expr, Inter
 
 def _narrow(expr: sp.Expr, allowed: Interval, box: dict[sp.Expr, Interval]) -> None:
     """Record that `expr` lies in `allowed`, and what follows for its parts."""
+    if allowed == WHOLE:
+        return
     allowed = intersect(enclose(expr, box), allowed)
-    if expr.is_number or allowed == WHOLE:
+    if expr.is_number:
         return
     box[expr] = allowed
     if expr.is_Add or expr.is_Mul:
         parts = [enclose(part, box) for part in expr.args]
-        for index, part in enumerate(expr.args):
-            others = reduce(add if expr.is_Add else mul, parts[:index] + parts[index + 1 :])
+        join, neutral = (add, ZERO) if expr.is_Add else (mul, ZERO + 1)
+        before = accumulate(parts, join, initial=neutral)
+        after = list(accumulate(reversed(parts[1:]), join, initial=neutral))[::-1]
+        for part, others in zip(expr.args, map(join, before, after), strict=True):
             if expr.is_Add:
                 _narrow(part, allowed - others, box)
             elif not (0 in others and 0 in allowed):

@@ -15,7 +15,8 @@ def isolate(expr: sp.Expr, x: sp.Symbol) -> tuple[sp.Expr, list[sp.Expr]] | None
 
     Only positive roots are taken. The solution may also divide by something that can vanish.
     """
-    target, positive = sp.S.Zero, []
+    target = sp.S.Zero
+    positive: list[sp.Expr] = []
     while expr != x:
         groups: dict[sp.Expr, sp.Expr] = defaultdict(sp.Add)
         for term in (*sp.Add.make_args(expr), -target):

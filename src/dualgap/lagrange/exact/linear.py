@@ -1,6 +1,7 @@
-"""Linear algebra on the numbers of `exact.numbers`, where rank and sign are decided, not guessed."""
+"""Linear algebra on the numbers of `exact.numbers`, where rank and sign are decided."""
 
 from collections.abc import Sequence
+from itertools import count
 
 import sympy as sp
 
@@ -33,7 +34,7 @@ def combination(target: Vector, signed: Sequence[Vector], free: Sequence[Vector]
     """Return weights that sum the vectors to `target`, or None if there are none.
 
     The weights of `signed` come first, and are not negative. This is the first phase of the
-    simplex method, with Bland's rule against cycling.
+    simplex method, which turns to Bland's rule if it may be cycling.
     """
     columns = [*free, *([-entry for entry in vector] for vector in free), *signed]
     table = [
@@ -41,12 +42,19 @@ def combination(target: Vector, signed: Sequence[Vector], free: Sequence[Vector]
         for i, goal in enumerate(target)
     ]
     basis = [i - len(table) for i in range(len(table))]  # negative: an artificial variable
-    ones = [sp.S.One] * len(table)
-    table.append([dot(ones, (row[j] for row in table)) for j in range(len(columns) + 1)])
-    while table[-1][-1] != 0:
-        entering = next((j for j in range(len(columns)) if sign(table[-1][j]) > 0), None)
-        if entering is None:
+    for j in range(2 * len(free), len(columns)):
+        used = [i for i, row in enumerate(table) if row[j] != 0]
+        if len(used) == 1 and basis[used[0]] < 0 and table[used[0]][j] == 1:
+            basis[used[0]] = j  # a slack, which saves a pivot
+    artificial = [sp.Integer(j < 0) for j in basis]
+    table.append([dot(artificial, (row[j] for row in table)) for j in range(len(columns) + 1)])
+    for pivots in count():
+        if table[-1][-1] == 0:
+            break
+        gains = {j: approximate(gain) for j, gain in enumerate(table[-1][:-1]) if sign(gain) > 0}
+        if not gains:
             return None
+        entering = max(gains, key=gains.__getitem__) if pivots < 5 * len(table) else min(gains)
         rows = [i for i in range(len(basis)) if sign(table[i][entering]) > 0]
         if not rows:  # only rounding can cause this
             return None
@@ -56,8 +64,8 @@ def combination(target: Vector, signed: Sequence[Vector], free: Sequence[Vector]
         _pivot(table, leaving, entering)
         basis[leaving] = entering
     weights = [table[basis.index(j)][-1] if j in basis else sp.S.Zero for j in range(len(columns))]
-    count = len(free)
-    return weights[2 * count :] + [weights[j] - weights[count + j] for j in range(count)]
+    size = len(free)
+    return weights[2 * size :] + [weights[j] - weights[size + j] for j in range(size)]
 
 
 def curvatures(matrix: Sequence[Vector], basis: Sequence[Vector] | None = None) -> set[int]:
@@ -67,7 +75,7 @@ def curvatures(matrix: Sequence[Vector], basis: Sequence[Vector] | None = None) 
         basis = [[approximate(entry) for entry in vector] for vector in basis]
         images = [[dot(row, vector) for row in table] for vector in basis]
         table = [[dot(image, vector) for vector in basis] for image in images]
-    signs = set()
+    signs: set[int] = set()
     while table:  # Sylvester's law of inertia: the pivots have the eigenvalues' signs
         if table[0][0] == 0 and any(entry != 0 for entry in table[0]):
             return signs | {-1, 1}

@@ -14,6 +14,7 @@ from dualgap.lagrange.exact.intervals import Interval, UndefinedError, enclose, 
 
 DIGITS = 100
 _MAX_NODES = 48
+_LONGEST = 10**1000
 MP = MPContext()
 MP.dps = DIGITS
 
@@ -88,6 +89,16 @@ def is_exact(numbers: Iterable[sp.Expr]) -> bool:
 def approximate(number: sp.Expr) -> sp.Expr:
     """Return a rational or a `Float`, on which arithmetic is quick."""
     return number if number.is_Number else _middle(enclose(number, {}))
+
+
+def rounded(expr: sp.Basic, digits: int) -> sp.Basic:
+    """Return `expr` for display, with its floats and its endless fractions at so many digits."""
+    long = (
+        n
+        for n in expr.atoms(sp.Number)
+        if n.is_Float or (n.is_Rational and max(abs(n.p), n.q) > _LONGEST)
+    )
+    return expr.xreplace({number: number.evalf(digits) for number in long})
 
 
 def _is_unwieldy(number: sp.Expr) -> bool:

@@ -41,7 +41,7 @@ def real_solutions(equations: Sequence[PolyElement], objective: PolyElement) -> 
 
 def minors(rows: Sequence[Sequence[PolyElement]]) -> list[PolyElement]:
     """Return the determinants that all vanish exactly where the rows are linearly dependent."""
-    known = {(j,): entry for j, entry in enumerate(rows[0])}
+    known: dict[tuple[int, ...], PolyElement] = {(j,): entry for j, entry in enumerate(rows[0])}
     for size, row in enumerate(rows[1:], 2):
         known = {
             columns: sum(
@@ -93,7 +93,9 @@ def _isolated_points(basis: list[PolyElement], ring: PolyRing) -> list[Point]:
         choices.append(_real_roots(_minimal_polynomial(x, basis, most)))
         if not choices[-1]:
             return []
-    points = [dict(zip(ring.symbols, values, strict=True)) for values in product(*choices)]
+    points: list[Point] = [
+        dict(zip(ring.symbols, values, strict=True)) for values in product(*choices)
+    ]
     if most == 1:
         return points
     ranges = {root: enclose(root, {}) for roots in choices for root in roots}

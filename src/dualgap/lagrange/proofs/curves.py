@@ -49,7 +49,7 @@ def eventual_sign(expr: sp.Expr) -> int | None:
         return 1 if size.a > 0 else -1
     if sp.expand(expr) == 0:
         return 0
-    limit = _limit(expr)
+    limit = None if is_finite(size) else _limit(expr)
     return None if limit is None or limit == 0 else 1 if limit > 0 else -1
 
 

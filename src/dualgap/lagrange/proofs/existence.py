@@ -45,7 +45,7 @@ def has_minimum(problem: Problem, known_cost: sp.Expr) -> bool:
 
 
 def recession_rows(problem: Problem, functions: Sequence[sp.Expr]) -> list[Vector]:
-    """Return rows with `row·d <= 0` just when no convex quadratic of `functions` grows along `d`."""
+    """Return rows with `row·d <= 0` just when none of the convex quadratics grows along `d`."""
     rows = []
     for function in functions:
         matrix = hessian(function, problem.origin) if degree(function) == 2 else []

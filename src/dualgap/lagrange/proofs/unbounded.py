@@ -5,7 +5,7 @@ Curves are guessed and screened in floating point. Only an exact check makes one
 
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
-from itertools import islice, product
+from itertools import product
 from math import prod
 
 import numpy as np
@@ -66,7 +66,7 @@ def _guesses(problem: Problem, visited: Sequence[np.ndarray]) -> Iterator[Point]
     start = affine_point(problem)
     if start is None:
         return
-    near = [[_simple(v, 1000) for v in x] for x in visited if np.abs(x).max() < 1e4]
+    near = [[_simple(v * (abs(v) < 1e4), 1000) for v in x] for x in visited]
     starts = [start, *near[:4]]
     directions = _recession_direction(problem)
     for x in [x for x in visited if np.abs(x).max() >= 1e4][:4]:
@@ -75,19 +75,15 @@ def _guesses(problem: Problem, visited: Sequence[np.ndarray]) -> Iterator[Point]
         {x: a + T * b for x, a, b in zip(problem.variables, origin, direction, strict=True)}
         for direction, origin in product(directions, starts)
     ]
-    if all(degree(f) <= 2 for f in (problem.cost, *problem.functions)):
-        yield from rays[: len(starts)]
+    yield from rays[: len(starts)]
     for free, determined in parametrisations(problem):
         options = [_options(problem, x, starts) for x in free]
-        for menu, choices in (
-            (
-                [[ray[x] for ray in rays] for x in free],
-                np.tile(np.arange(len(rays)), (len(free), 1)),
-            ),
-            (options, _choices([len(option) for option in options])),
-        ):
-            passed = _screen(problem, free, determined, menu, choices) if choices.size else []
-            for column in islice(passed, _MAX_CHECKS):
+        along_rays = [[ray[x] for ray in rays] for x in free]
+        each_ray = np.tile(np.arange(len(rays)), (len(free), 1))
+        for menu, choices in (along_rays, each_ray), (options, _choices(list(map(len, options)))):
+            if not choices.size:
+                continue
+            for column in _screen(problem, free, determined, menu, choices)[:_MAX_CHECKS]:
                 moved = {x: items[i] for x, items, i in zip(free, menu, column, strict=True)}
                 try:
                     yield moved | {x: substitute(value, moved) for x, value in determined.items()}

@@ -7,8 +7,8 @@ import sympy as sp
 
 from dualgap.lagrange.conditions import Candidate
 from dualgap.lagrange.exact.building import derivative, substitute
-from dualgap.lagrange.exact.isolation import isolate
 from dualgap.lagrange.exact.intervals import UndefinedError
+from dualgap.lagrange.exact.isolation import isolate
 from dualgap.lagrange.exact.numbers import Point, sign, subtract, tidy
 from dualgap.lagrange.problem import Problem
 from dualgap.lagrange.search.enumeration import Enumeration, count_points

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import cycle, islice
 
 import numpy as np
 import sympy as sp
@@ -57,25 +58,14 @@ class Landscape:
 
 def descents(landscape: Landscape, starts: int) -> Iterator[np.ndarray]:
     """Yield the nearly feasible points at which SLSQP ends, from starts of several sizes."""
-    problem = landscape.problem
-    box = propagate(problem.ranges(c for c in problem.constraints if c.is_affine))
-    low, high = np.clip([float_ends(box.get(x, WHOLE)) for x in problem.variables], -1e150, 1e150).T
-    edges = {r.argument for r in problem.domain}
-    low = low + [
-        _MARGIN * (x in edges and end == 0) for x, end in zip(problem.variables, low, strict=True)
-    ]
+    low, high = _limits(landscape.problem)
     centre = np.clip(0, low, high)
-    bounds = optimize.Bounds(
-        np.maximum(low, centre - _FAR), np.clip(centre + _FAR, low, np.maximum(low, high))
-    )
+    bounds = optimize.Bounds(np.maximum(low, centre - _FAR), np.minimum(high, centre + _FAR))
+    whole_box = np.where(high - low < _FAR, _FAR, 1000)
     constraints = _constraints(landscape)
     generator = np.random.default_rng(0)
-    for attempt in range(starts):
-        reach = (1, 3, 10, _FAR, 3, 100)[attempt % 6]
-        reach = np.where((reach < _FAR) | (high - low < _FAR), reach, 1000)
-        x = generator.uniform(
-            np.maximum(bounds.lb, centre - reach), np.minimum(bounds.ub, centre + reach)
-        )
+    for reach in islice(cycle((1, 3, 10, whole_box, 3, 100)), starts):
+        x = generator.uniform(np.maximum(low, centre - reach), np.minimum(high, centre + reach))
         if not np.isfinite(landscape.values(x)).all():
             x = _slsqp(landscape, x, 0, bounds, constraints[-1:], margin=1e-3)
         for _ in range(2):  # the second run starts afresh, scaled to the slope that is left
@@ -86,8 +76,17 @@ def descents(landscape: Landscape, starts: int) -> Iterator[np.ndarray]:
             yield x
 
 
+def _limits(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
+    """Return each variable's range under the affine constraints, just clear of a pole at 0."""
+    box = propagate(problem.ranges(c for c in problem.constraints if c.is_affine))
+    low, high = np.clip([float_ends(box.get(x, WHOLE)) for x in problem.variables], -1e150, 1e150).T
+    edges = {restriction.argument for restriction in problem.domain}
+    low[(low == 0) & [x in edges for x in problem.variables]] = _MARGIN
+    return low, np.maximum(low, high)
+
+
 def _constraints(landscape: Landscape) -> list[tuple[str, list[int], int]]:
-    """Return groups of rows for SLSQP, which needs its equalities independent. The edges are last."""
+    """Group the rows for SLSQP, which needs its equalities independent. The edges come last."""
     problem = landscape.problem
     affine = [i for i in problem.equalities if problem.constraints[i].is_affine]
     columns = sp.Matrix([problem.affine_row(problem.functions[i]) for i in affine]).T.tolist()

@@ -58,6 +58,10 @@ class Enumeration:
             for slope in slopes
         ]
         found = real_solutions([self._functions[i] for i in active] + minors(rows), self._cost)
+        if found.continuum and len(inequalities) == _largest_set(problem) < len(
+            problem.inequalities
+        ):
+            found.complete = False  # the larger set that this continuum may reach is not tried
         signs = [i for i in problem.inequalities if i >= len(self._original.constraints)]
         found.points = [
             {x: point[x] for x in self._original.variables}

@@ -26,6 +26,7 @@ def polished(landscape: Landscape, x: np.ndarray) -> Iterator[Point]:
         precise = _settle(landscape, start)
         if precise is not None:
             yield dict(zip(variables, map(_recognise, precise), strict=True))
+    yield {variable: sp.Integer(round(value)) for variable, value in zip(variables, x, strict=True)}
 
 
 def _settle(landscape: Landscape, start: list) -> list | None:
@@ -60,7 +61,7 @@ def _settle(landscape: Landscape, start: list) -> list | None:
 
 def _newton(landscape: Landscape, start: list, rows: list[int]) -> tuple[list, list] | None:
     """Solve the Lagrange equations: residuals to 100 digits, and each correction in floats."""
-    size, variables = len(start), landscape.problem.variables
+    size = len(start)
     slopes = landscape.jacobian(np.array(start, dtype=float))
     if not np.isfinite(slopes[rows]).all():
         return None
@@ -71,19 +72,7 @@ def _newton(landscape: Landscape, start: list, rows: list[int]) -> tuple[list, l
         curvature = np.tensordot(weights, landscape.hessians(x)[[0, *rows]], 1)
         slopes = landscape.jacobian(x)[rows]
         matrix = np.block([[curvature, slopes.T], [slopes, np.zeros((len(rows), len(rows)))]])
-        box = {
-            variable: IV.mpf(value) for variable, value in zip(variables, unknowns, strict=False)
-        }
-        try:
-            table = [[_precise(slope, box) for slope in landscape.slopes[i]] for i in (0, *rows)]
-            residual = [
-                MP.fdot([1, *unknowns[size:]], column) for column in zip(*table, strict=True)
-            ]
-            residual = np.array(
-                residual + [_precise(landscape.functions[i], box) for i in rows], float
-            )
-        except UndefinedError:
-            return None
+        residual = _residual(landscape, unknowns, rows)
         if not (np.isfinite(matrix).all() and np.isfinite(residual).all()):
             return None
         step = _balanced_solve(matrix, residual)
@@ -96,11 +85,22 @@ def _newton(landscape: Landscape, start: list, rows: list[int]) -> tuple[list, l
             if not np.isnan(landscape.values(x - step[:size])).any():
                 break
             step *= 0.7
-        last, unknowns = (
-            length,
-            [value - MP.mpf(s) for value, s in zip(unknowns, step, strict=True)],
-        )
+        unknowns = [value - MP.mpf(s) for value, s in zip(unknowns, step, strict=True)]
+        last = length
     return None
+
+
+def _residual(landscape: Landscape, unknowns: list, rows: list[int]) -> np.ndarray:
+    """Return the errors in stationarity and in the active constraints; NaN outside the domain."""
+    variables = landscape.problem.variables
+    box = {x: IV.mpf(value) for x, value in zip(variables, unknowns, strict=False)}
+    try:
+        slopes = [[_precise(slope, box) for slope in landscape.slopes[i]] for i in (0, *rows)]
+        values = [_precise(landscape.functions[i], box) for i in rows]
+    except UndefinedError:
+        return np.array([np.nan])
+    weights = [1, *unknowns[len(variables) :]]
+    return np.array([*(MP.fdot(weights, c) for c in zip(*slopes, strict=True)), *values], float)
 
 
 def _balanced_solve(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:

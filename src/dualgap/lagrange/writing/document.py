@@ -10,6 +10,8 @@ from typing import Any
 import sympy as sp
 from sympy.printing.str import StrPrinter
 
+from dualgap.lagrange.exact.numbers import MP, rounded
+
 _GREEK = {
     unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda"): letter
     for letter in "αβγδεζηθικλμνξρστυφχψω"
@@ -87,12 +89,12 @@ class _TextPrinter(StrPrinter):
     _print_Dummy = _print_Symbol
 
     def _print_Relational(self, expr: sp.Rel) -> str:
-        rounded = expr.rel_op == "==" and expr.rhs.is_Float
-        operator = "≈" if rounded else _SIGNS.get(expr.rel_op, expr.rel_op)
+        is_rough = expr.rel_op == "==" and expr.rhs.is_Float
+        operator = "≈" if is_rough else _SIGNS.get(expr.rel_op, expr.rel_op)
         return f"{self._print(expr.lhs)} {operator} {self._print(expr.rhs)}"
 
     def _print_Float(self, number: sp.Float) -> str:
-        return f"{float(number):.{_DIGITS}g}"
+        return MP.nstr(MP.mpf(number), _DIGITS)
 
     def _print_Exp1(self, _: sp.Expr) -> str:
         return "e"
@@ -107,7 +109,7 @@ class _TextPrinter(StrPrinter):
 def _shortened(expr: sp.Basic) -> sp.Basic:
     if isinstance(expr, sp.Rel):
         return relation(_shortened(expr.lhs), expr.rel_op, _shortened(expr.rhs))
-    return expr.xreplace({number: sp.Float(number, _DIGITS) for number in expr.atoms(sp.Float)})
+    return rounded(expr, _DIGITS)
 
 
 def _stem_and_index(name: str) -> tuple[str, str]:
