@@ -7,7 +7,28 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from dualgap.estimators.audit import certify as certify
+    from dualgap.estimators.export import to_sklearn as to_sklearn
+    from dualgap.estimators.kernel.classifiers import SVC as SVC
+    from dualgap.estimators.kernel.classifiers import NuSVC as NuSVC
+    from dualgap.estimators.kernel.one_class import OneClassSVM as OneClassSVM
+    from dualgap.estimators.kernel.regressors import SVR as SVR
+    from dualgap.estimators.kernel.regressors import NuSVR as NuSVR
+    from dualgap.estimators.linear import HingeClassifier as HingeClassifier
+    from dualgap.estimators.linear import LinearSVC as LinearSVC
+    from dualgap.estimators.linear import LinearSVR as LinearSVR
+    from dualgap.estimators.linear import l1_min_c as l1_min_c
+    from dualgap.estimators.linear import multiclass_hinge_loss as multiclass_hinge_loss
+    from dualgap.estimators.nystroem import NystroemSVC as NystroemSVC
+    from dualgap.estimators.patch import patch_sklearn as patch_sklearn
+    from dualgap.estimators.patch import unpatch_sklearn as unpatch_sklearn
+    from dualgap.files import load as load
+    from dualgap.files import save as save
     from dualgap.problems.certificate import Certificate as Certificate
+    from dualgap.search import GridSearchCV as GridSearchCV
+    from dualgap.search import RandomizedSearchCV as RandomizedSearchCV
+    from dualgap.search import RegularizationPath as RegularizationPath
+    from dualgap.search import regularization_path as regularization_path
 
 _HOMES = {
     "SVC": "estimators.kernel.classifiers",
@@ -25,9 +46,11 @@ _HOMES = {
     "certify": "estimators.audit",
     "to_sklearn": "estimators.export",
     "patch_sklearn": "estimators.patch",
+    "unpatch_sklearn": "estimators.patch",
     "GridSearchCV": "search",
     "RandomizedSearchCV": "search",
     "regularization_path": "search",
+    "RegularizationPath": "search",
     "save": "files",
     "load": "files",
 }

@@ -71,7 +71,9 @@ class CachedGram(Gram):
         for (own, other), strip in self.strips.items():
             here, there = np.flatnonzero(labels == own), np.flatnonzero(held & (labels == other))
             places = strip.rows.searchsorted(rows[here])
-            block = loops.gather(strip.values, strip.slots[rows[there]].astype(np.intp), places)
+            block = loops.gather(
+                strip.values, strip.slots[rows[there]].astype(np.intp), places, 1.0
+            )
             loops.scatter_mirrored(block, there, here, table)
         rest = np.flatnonzero(~held)
         if len(rest):

@@ -33,7 +33,7 @@ class CompressedTiler(DenseTiler):
         centre = sample[len(sample) // 2] if tiler.formula.kind == GAUSSIAN else 0 * sample[0]
         entries = np.count_nonzero(sample != centre) / len(sample)
         compressing = cls(tiler.kernel, centre.astype(np.float64))
-        compressing.cost = 0.7 + entries / 14
+        compressing.cost = 0.6 + entries / 16
         return compressing if compressing.cost < tiler.cost else tiler
 
     def prepare(self, rows: Rows) -> tuple[Compressed, Floats]:

@@ -47,9 +47,13 @@ class Formula(NamedTuple):
             products -= right
             np.exp2(products, out=products)
         elif self.kind == POLYNOMIAL:
-            products += self.coef0
+            base = products + self.coef0
+            products[:] = base if self.degree else 1
             with np.errstate(over="ignore"):
-                products **= self.degree
+                for bit in f"{self.degree:b}"[1:]:  # several times faster than `**`
+                    products *= products
+                    if bit == "1":
+                        products *= base
         elif self.kind == SIGMOID:
             np.tanh(products + self.coef0, out=products)
         elif self.kind == TANIMOTO:

@@ -1,13 +1,13 @@
 """The kernel matrix of the training rows, computed tile by tile and never held whole."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from dualgap.core.arrays import Floats, Indices, Rows, spans
+from dualgap.core.lazy import lazy
 from dualgap.core.run import Run
 from dualgap.kernels import loops
 from dualgap.kernels.compressed import CompressedTiler
@@ -15,24 +15,18 @@ from dualgap.kernels.functions import Formula, Kernel, KernelOverflowError
 from dualgap.kernels.tiles import DenseTiler, Points, StoredTiler, Tiler, make_tiler
 
 TILE_ENTRIES = 2**17  # a tile stays in a core's L2 cache between the product and the formula
-TABLE = -1  # the `Formula.kind` of a `Source` that holds kernel values
 _SHARED_WORK = 3e5  # nanoseconds of work that repay waking another thread
 _NARROW = 2**16  # features × rows that stay in L2, so that a row is cheap to compute alone
 
 
 class Source(NamedTuple):
-    """Where compiled code gets kernel rows: from points and a formula, or from a table."""
+    """Where compiled code gets kernel rows: a formula of inner products, computed or looked up."""
 
     formula: Formula
-    values: Floats
+    values: Floats  # points, or a table
+    table_factor: float  # what turns the table into the formula's inner products; 0 for points
     norms: Floats
     diagonal: Floats
-
-    @classmethod
-    def from_table(cls, table: Floats) -> "Source":
-        """Return the source that looks rows up in `table`."""
-        table = np.require(table, np.float64, "CW")
-        return cls(Formula(TABLE), table, np.empty(0), table.diagonal().copy())
 
 
 def new_table(size: int, memory: Floats | None) -> Floats:
@@ -64,7 +58,7 @@ class Gram:
         """Return `rows` as one side of a tile."""
         return self.tiler.points(self.X, rows)
 
-    @cached_property
+    @lazy
     def diagonal(self) -> Floats:
         """`K[i, i]`. Asking for it checks that the kernel does not overflow."""
         with np.errstate(over="ignore", invalid="ignore"):
@@ -72,11 +66,6 @@ class Gram:
         if not abs(diagonal).max() < 1e290:
             raise KernelOverflowError
         return diagonal
-
-    @cached_property
-    def table_source(self) -> Source:
-        """The whole of a `tabulated` matrix, for compiled code."""
-        return Source.from_table(self.X)
 
     def multiply(self, rows: Indices, columns: Indices, weights: Floats, run: Run) -> Floats:
         """Return `K[rows, columns] @ weights.T`, for weights of shape outputs × columns."""
@@ -138,7 +127,8 @@ class Gram:
 
     def source(self, rows: Indices, run: Run) -> Source:
         """Return `K[rows, rows]` for compiled code, as points where they serve, else as a table."""
-        return self.point_source(rows, len(rows)) or Source.from_table(self.table(rows, run))
+        source = self.point_source(rows, len(rows))
+        return source or TableGram.of_values(self.table(rows, run), rows).whole
 
     def point_source(self, rows: Indices | slice, longest: int) -> Source | None:
         """Return points for `rows`, if kernel rows of length `longest` are cheap to compute."""
@@ -147,13 +137,13 @@ class Gram:
             return None
         diagonal = self.diagonal[rows]
         values, norms, is_far = DenseTiler(tiler.kernel, tiler.centre).points(self.X, rows)
-        return None if is_far else Source(tiler.formula, values, norms, diagonal)
+        return None if is_far else Source(tiler.formula, values, 0.0, norms, diagonal)
 
-    def tabulated(self, run: Run) -> "Gram":
-        """Return the same matrix, computed whole."""
+    def tabulated(self, order: Indices, run: Run) -> "TableGram":
+        """Return the same matrix computed whole, and laid out with its rows in `order`."""
         if isinstance(self.tiler, StoredTiler):
-            return self
-        return Gram(StoredTiler(), self.table(np.arange(self.size), run))
+            return TableGram.of_values(self.X, np.arange(self.size))
+        return TableGram.of_values(self.table(order, run), order)
 
     def radius(self, rows: Indices) -> float:
         """Return half the largest distance between `rows` in feature space, to within a half."""
@@ -181,3 +171,29 @@ class Gram:
 
     def _share(self, task: Callable[[Any], None], items: Sequence, entries: int, run: Run) -> None:
         (run if entries * self.tiler.cost > _SHARED_WORK else Run()).map(task, items)
+
+
+class TableGram(Gram):
+    """A matrix that is a table, or a formula of one. `places` gives each row's place in it.
+
+    With the table in order of class, a pair of classes reads two stretches of each of its rows.
+    """
+
+    def __init__(self, whole: Source, places: Indices) -> None:
+        super().__init__(StoredTiler(whole.formula, whole.table_factor), whole.values)
+        self.whole, self.places, self.size = whole, places, len(places)
+        self.diagonal = whole.diagonal[places]
+
+    @classmethod
+    def of_values(cls, table: Floats, order: Indices) -> "TableGram":
+        """Return the matrix whose `K[order[a], order[b]]` is `table[a, b]`."""
+        table = np.require(table, np.float64, "CW")
+        whole = Source(Formula(), table, 1.0, np.zeros(len(table)), table.diagonal().copy())
+        return cls(whole, order.argsort())
+
+    def points(self, rows: Indices) -> Points:
+        places = self.places[rows]
+        return Points((self.X, places), self.whole.norms[places])
+
+    def tabulated(self, order: Indices, run: Run) -> "TableGram":
+        return self

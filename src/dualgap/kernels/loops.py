@@ -76,13 +76,13 @@ def add_stored_rows(stored: Floats, slots: Indices, weights: Floats, sums: Float
 
 
 @compiled
-def gather(matrix: Floats, rows: Indices, columns: Indices) -> Floats:
-    """Return `matrix[np.ix_(rows, columns)]` in float64, several times sooner."""
+def gather(matrix: Floats, rows: Indices, columns: Indices, factor: float) -> Floats:
+    """Return `factor * matrix[np.ix_(rows, columns)]` in float64, several times sooner."""
     block = np.empty((len(rows), len(columns)))
     for i in range(len(rows)):
         source = matrix[rows[i]]
         for k in range(len(columns)):
-            block[i, k] = source[np.uint64(columns[k])]
+            block[i, k] = factor * source[np.uint64(columns[k])]
     return block
 
 

@@ -27,14 +27,14 @@ class Rounding(NamedTuple):
     typical_norm: float
 
     @classmethod
-    def of(cls, terms: int, norms: Floats, summands: int = 0) -> "Rounding":
-        """Return the bound for products of `terms` terms, and float32 sums of `summands` entries.
+    def of(cls, terms: int, norms: Floats) -> "Rounding":
+        """Return the bound for products of `terms` terms.
 
         Each of the exponent's `terms + 7` roundings adds at most `u·(norms[i] + norms[j])` to it,
         and the power of two adds `8u`.
         """
         slope = 0.75 * (terms + 7) * UNIT_ROUNDING  # ln 2, and some to spare
-        return cls((8 + summands) * UNIT_ROUNDING, slope, float(np.median(norms)))
+        return cls(8 * UNIT_ROUNDING, slope, float(np.median(norms)))
 
     def roughness(self, norms: Floats) -> Floats:
         """Return factors `r` such that `r[i]·r[j]` is at least the bound; infinite for far rows."""

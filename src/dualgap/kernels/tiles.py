@@ -13,10 +13,10 @@ from dualgap.core.arrays import Floats, Indices, Rows, spans
 from dualgap.core.errors import InputError
 from dualgap.core.run import Run
 from dualgap.kernels import loops
-from dualgap.kernels.functions import GAUSSIAN, PLAIN, Kernel, KernelOverflowError
+from dualgap.kernels.functions import GAUSSIAN, PLAIN, Formula, Kernel, KernelOverflowError
 
-SMALL_TILE = 2**15  # NumPy alone computes tiles below this many entries, so nothing compiles
-_FAR = 1e4  # beyond this half squared norm, distances from inner products are off by over 1e-12
+FEW_ROWS = 128  # NumPy alone computes tiles with fewer rows, so a small prediction compiles nothing
+FAR = 1e4  # beyond this half squared norm, distances from inner products are off by over 1e-12
 
 
 class Points(NamedTuple):
@@ -24,7 +24,7 @@ class Points(NamedTuple):
 
     values: Any
     norms: Floats = np.empty(0)  # half squared
-    origin: tuple[Rows, Indices | slice] | None = None  # only for rows beyond `_FAR`
+    origin: tuple[Rows, Indices | slice] | None = None  # only for rows beyond `FAR`
 
 
 class Tiler:
@@ -74,7 +74,7 @@ class ProductTiler(Tiler):
 
     def points(self, X: Rows, rows: Indices | slice) -> Points:
         values, norms = self.prepare(X[rows])
-        is_far = self.formula.kind == GAUSSIAN and np.maximum.reduce(norms, initial=0) > _FAR
+        is_far = self.formula.kind == GAUSSIAN and np.maximum.reduce(norms, initial=0) > FAR
         return Points(values, norms, (X, rows) if is_far else None)
 
     def tile(self, points: Points, panel: Points) -> Floats:
@@ -86,10 +86,8 @@ class ProductTiler(Tiler):
             exponents = tile - points.norms[:, None] - panel.norms
             self._mend_far_pairs(exponents, points, panel)
             np.exp2(exponents, out=tile)
-        elif tile.size < SMALL_TILE or self.is_linear:
-            self.formula.apply(tile, points.norms[:, None], panel.norms)
         else:
-            loops.apply_to_tile(self.formula, tile, points.norms, panel.norms)
+            _apply(self.formula, tile, points, panel)
         return tile
 
     def add_sums(self, points: Points, panel: Points, weights: Floats, sums: Floats) -> None:
@@ -110,7 +108,7 @@ class ProductTiler(Tiler):
         sizes = points.norms[:, None] + panel.norms
         if not sizes.max() < np.inf:
             raise KernelOverflowError
-        rows, columns = np.nonzero((sizes > _FAR) & (exponents > -60 - 1e-12 * sizes))
+        rows, columns = np.nonzero((sizes > FAR) & (exponents > -60 - 1e-12 * sizes))
         left, right = (
             X[chosen].astype(float) for X, chosen in filter(None, (points.origin, panel.origin))
         )
@@ -182,38 +180,52 @@ class SparseTiler(ProductTiler):
     def prepare(self, rows: Rows) -> tuple[Any, Floats]:
         rows = rows if sp.issparse(rows) else sp.csr_array(rows)
         data = np.multiply(rows.data, self.scale, dtype=np.float64)
-        # The features that `X` lacks share one last column, which meets only zeros in a panel.
-        places = self.features.searchsorted(rows.indices).astype(np.int32)
-        places[np.append(self.features, -1)[places] != rows.indices] = len(self.features)
         shape = rows.shape[0], len(self.features) + 1
-        values = sp.csr_array((data, places, rows.indptr.astype(np.int32)), shape)
+        values = sp.csr_array((data, self._places(rows), rows.indptr.astype(np.int32)), shape)
         return values, _half_squared_norms(values)
+
+    def _places(self, rows: Rows) -> Indices:
+        """Renumber the features. Those that `X` lacks share a last one, which no panel has."""
+        if rows.shape[1] < 50 * len(rows.indices):
+            table = np.full(rows.shape[1], len(self.features), np.int32)
+            table[self.features] = np.arange(len(self.features))
+            return table[rows.indices]
+        places = self.features.searchsorted(rows.indices).astype(np.int32)
+        is_known = (
+            self.features.take(places, mode="clip") == rows.indices if len(self.features) else False
+        )
+        return np.where(is_known, places, np.int32(len(self.features)))
 
     def panel(self, points: Points) -> Points:
         return points._replace(values=points.values.T.tocsr())
 
     def products(self, points: Points, panel: Points) -> Floats:
         left, right = points.values, panel.values
-        if left.shape[0] * right.shape[1] < SMALL_TILE:
+        if _is_small(left.shape[0], right.shape[1]):
             return (left @ right).toarray()
         parts = ((side.data, side.indices, side.indptr) for side in (left, right))
         return loops.sparse_product(*parts, right.shape[1])
 
 
 class StoredTiler(Tiler):
-    """A precomputed kernel: `X` is the matrix itself, and a panel names its columns."""
+    """A precomputed kernel: `X` is the matrix, or the `factor`th part of a formula's products."""
 
     cost = 1.0
     panel_width = 4096
+
+    def __init__(self, formula: Formula | None = None, factor: float = 1.0) -> None:
+        self.formula, self.factor = formula or Formula(), factor
 
     def points(self, X: Rows, rows: Indices | slice) -> Points:
         return Points((X, np.arange(*rows.indices(len(X))) if isinstance(rows, slice) else rows))
 
     def tile(self, points: Points, panel: Points) -> Floats:
         (matrix, rows), (_, columns) = points.values, panel.values
-        if len(rows) * len(columns) < SMALL_TILE:
-            return matrix[rows[:, None], columns].astype(np.float64, copy=False)
-        return loops.gather(matrix, rows, columns)
+        if _is_small(len(rows), len(columns)):
+            tile = np.multiply(matrix[rows[:, None], columns], self.factor, dtype=np.float64)
+        else:
+            tile = loops.gather(matrix, rows, columns, self.factor)
+        return _apply(self.formula, tile, points, panel)
 
     def diagonal(self, X: Rows) -> Floats:
         return X.diagonal().astype(np.float64)
@@ -263,6 +275,17 @@ def sample_of(X: Rows, rows: int) -> Floats:
 def as_dense(X: Rows) -> Floats:
     """Return `X` as a dense array."""
     return X.toarray() if sp.issparse(X) else X
+
+
+def _apply(formula: Formula, products: Floats, points: Points, panel: Points) -> Floats:
+    if _is_small(*products.shape) or formula.kind == PLAIN:
+        return formula.apply(products, points.norms[:, None], panel.norms)
+    loops.apply_to_tile(formula, products, points.norms, panel.norms)
+    return products
+
+
+def _is_small(rows: int, columns: int) -> bool:
+    return rows < FEW_ROWS or rows * columns < 2**15
 
 
 def _half_squared_norms(rows: Rows) -> Floats:

@@ -1,6 +1,6 @@
 """What the five kernel estimators share."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import scipy.sparse as sp
 from sklearn.utils import Tags
@@ -11,13 +11,14 @@ from dualgap.core.errors import InputError
 from dualgap.core.run import Run
 from dualgap.estimators import parameters as rule
 from dualgap.estimators.base import Estimator
-from dualgap.estimators.kernel.choice import KERNEL_RULES, choose_kernel
+from dualgap.estimators.kernel.choice import KERNEL_RULES, are_objects, choose_kernel
 from dualgap.kernels.functions import Kernel
 from dualgap.kernels.gram import Gram
 from dualgap.problems.kernel import layout
 from dualgap.problems.kernel.model import KernelModel
 from dualgap.problems.kernel.qp import Dual, DualQP
 from dualgap.problems.kernel.residuals import certificate
+from dualgap.problems.kernel.starts import grown
 from dualgap.solvers.kernel.parts import Settings
 from dualgap.solvers.kernel.solve import Solution, solve
 
@@ -40,19 +41,37 @@ class KernelEstimator(Estimator):
         """Return the training problem."""
         raise NotImplementedError
 
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self.__dict__.pop("objects_", None)
+        if not (callable(self.kernel) and are_objects(X)):
+            return super().fit(X, y, sample_weight)
+        # Strings, graphs, data frames: the kernel gets them whole, as it would from scikit-learn.
+        return super(KernelEstimator, self.adopt(objects_=X)).fit(
+            self.kernel(X, X), y, sample_weight
+        )
+
     def fit_data(self, data: Data, run: Run) -> None:
         kernel = choose_kernel(self, data)
         self.fit_gram(data, kernel, training_gram(kernel, data), run)
 
     def fit_gram(
-        self, data: Data, kernel: Kernel, gram: Gram, run: Run, guess: Dual | None = None
+        self,
+        data: Data,
+        kernel: Kernel,
+        gram: Gram,
+        run: Run,
+        guess: Dual | None = None,
+        growth: float = 1.0,
     ) -> Dual:
-        """Fit on a `gram` that other fits may share, and return the dual to start the next from."""
+        """Fit on a `gram` that other fits may share, and return the dual to start the next from.
+
+        `guess` is such a dual, of a fit on the same data whose `C` was `growth` times smaller.
+        """
         qp = self.build_qp(data, gram)
         settings = Settings(
             self.tol, self.max_iter, self.cache_size * 2.0**20, not kernel.indefinite
         )
-        start = self._warm_start(qp, data) if guess is None else guess
+        start = self._warm_start(qp, data) if guess is None else grown(qp, guess, growth)
         solution = self._solve(qp, data, gram, settings, run, None if kernel.indefinite else start)
         beta, intercept = self._functions(qp, solution)
         self.adopt(
@@ -81,10 +100,12 @@ class KernelEstimator(Estimator):
         if len(model.counts) != max(classes, 1) or model.support.max(initial=0) >= len(qp.labels):
             return None
         beta, _ = layout.from_model(qp, model.support, model.dual_coef, model.intercept, classes)
-        return qp.with_its_sums(beta)
+        return beta * qp.sum_factors(beta)[qp.owners]
 
     def _rows_to_predict(self, X: Any) -> Rows:
-        X = super()._rows_to_predict(X)
+        X = super()._rows_to_predict(
+            self.kernel(X, self.objects_) if "objects_" in vars(self) else X
+        )
         return X.toarray() if self.model_.kernel.name == "precomputed" and sp.issparse(X) else X
 
     @property

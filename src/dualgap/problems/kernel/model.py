@@ -2,20 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from dualgap.core.arrays import Floats, Indices, Rows, spans
-from dualgap.core.run import start_run
-from dualgap.kernels.expansion import Expansion, LinearExpansion, RoughExpansion
+from dualgap.core.arrays import Floats, Indices, Rows
+from dualgap.core.lazy import lazy
+from dualgap.kernels.expansion import Expansion, LinearExpansion, map_batches
 from dualgap.kernels.functions import Kernel
 from dualgap.kernels.tiles import make_tiler
 from dualgap.problems.kernel.builders import class_pairs
-
-_SHARED_WORK = 5e5  # nanoseconds of work from which threads and float32 repay their set-up
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,9 +39,7 @@ class KernelModel:
     def values(self, X: Rows, n_jobs: int | None = None) -> Floats:
         """Return each function's value, as rows × functions."""
         if len(self.counts) <= 2:
-            return self._map(
-                X, n_jobs, lambda rows: self._expansion.sums(rows)[:, 0] + self.intercept
-            )
+            return self._map_sums(X, n_jobs, lambda sums: sums[:, 0] + self.intercept)
         first, second = class_pairs(len(self.counts)).T
         return self.map_duels(X, n_jobs, lambda duels: duels[:, first, second])
 
@@ -53,35 +48,26 @@ class KernelModel:
 
         `duels[row, i, j]` is the decision value for class i against class j.
         """
-        return self._map(X, n_jobs, lambda rows: function(self._duels(self._expansion.sums(rows))))
+        return self._map_sums(X, n_jobs, lambda sums: function(self._duels(sums)))
 
     def winners(self, X: Rows, n_jobs: int | None, break_ties: bool) -> Indices:
-        """Return the class with most votes for each row, computing in float32 where that is sure."""
-        rough = self._rough if X.shape[0] * self._expansion.cost > 10 * _SHARED_WORK else None
+        """Return the class that wins each row's vote, using float32 where that cannot change it."""
+        if (rough := self._expansion.rough_for(X.shape[0])) is None:
+            return self._exact_winners(X, n_jobs, break_ties)
 
-        def exactly(rows: Rows) -> Indices:
-            sums = self._expansion.sums(rows)
-            if len(self.counts) == 2:
-                return (sums[:, 0, 0] + self.intercept > 0).astype(np.intp)
-            duels = self._duels(sums)
-            return (class_scores(duels) if break_ties else votes(duels)).argmax(axis=1)
-
-        if rough is None:
-            return self._map(X, n_jobs, exactly)
-
-        def roughly(rows: Rows) -> Indices:
+        def sure_winners(rows: Rows) -> Indices:
             sums, errors = rough.bounded_sums(rows)
-            beaten = self._duels(sums) > errors[:, :, None] + errors[:, None, :]
-            unbeaten = np.count_nonzero(beaten, axis=2) == len(self.counts) - 1
-            return np.where(unbeaten.any(axis=1), unbeaten.argmax(axis=1), -1)
+            with np.errstate(invalid="ignore"):
+                beats = self._duels(sums) > errors[:, :, None] + errors[:, None, :]
+            beats_all = np.count_nonzero(beats, axis=2) == len(self.counts) - 1
+            return np.where(beats_all.any(axis=1), beats_all.argmax(axis=1), -1)
 
-        winners = self._map(X, n_jobs, roughly)
-        unsure = np.flatnonzero(winners < 0)
-        if len(unsure):
-            winners[unsure] = self._map(X[unsure], n_jobs, exactly)
+        winners = map_batches(sure_winners, X, rough, n_jobs)
+        if len(unsure := np.flatnonzero(winners < 0)):
+            winners[unsure] = self._exact_winners(X[unsure], n_jobs, break_ties)
         return winners
 
-    @cached_property
+    @lazy
     def coef(self) -> Rows:
         """The weights of a linear kernel, as functions × features."""
         if len(self.counts) <= 2:
@@ -100,14 +86,14 @@ class KernelModel:
         """The class of each support vector."""
         return np.arange(len(self.counts)).repeat(self.counts)
 
-    def _map(self, X: Rows, n_jobs: int | None, function: Callable[[Rows], Any]) -> Any:
-        expansion = self._expansion
-        if X.shape[0] <= expansion.batch and X.shape[0] * expansion.cost < _SHARED_WORK:
-            return function(X)
-        with start_run(n_jobs) as run:
-            return np.concatenate(
-                run.map(lambda s: function(X[s]), spans(X.shape[0], expansion.batch))
-            )
+    def _exact_winners(self, X: Rows, n_jobs: int | None, break_ties: bool) -> Indices:
+        if len(self.counts) == 2:
+            return (self.values(X, n_jobs)[:, 0] > 0).astype(np.intp)
+        return self.map_duels(X, n_jobs, lambda duels: vote(duels, break_ties))
+
+    def _map_sums(self, X: Rows, n_jobs: int | None, function: Callable[[Floats], Any]) -> Any:
+        expansion = self._expansion.suited_to(X.shape[0])
+        return map_batches(lambda rows: function(expansion.sums(rows)), X, expansion, n_jobs)
 
     def _duels(self, sums: Floats) -> Floats:
         if len(self.counts) == 2:
@@ -120,13 +106,13 @@ class KernelModel:
         duels += self._offsets
         return duels
 
-    @cached_property
+    @lazy
     def _offsets(self) -> Floats:
         offsets = np.zeros((len(self.counts),) * 2)
         offsets[tuple(class_pairs(len(self.counts)).T)] = self.intercept
         return offsets - offsets.T
 
-    @cached_property
+    @lazy
     def _terms(self) -> tuple[Floats, Indices]:
         """Weights as outputs × vectors, and the sizes of the runs of vectors that are summed."""
         classes = len(self.counts)
@@ -140,7 +126,7 @@ class KernelModel:
         )
         return weights, self.counts
 
-    @cached_property
+    @lazy
     def _expansion(self) -> Expansion | LinearExpansion:
         if self.kernel.name == "linear":
             return LinearExpansion(self.coef)
@@ -148,10 +134,6 @@ class KernelModel:
             self.support if self.kernel.name == "precomputed" else np.arange(len(self.support))
         )
         return Expansion(make_tiler(self.kernel, self.vectors), self.vectors, columns, *self._terms)
-
-    @cached_property
-    def _rough(self) -> RoughExpansion | None:
-        return RoughExpansion.of(self._expansion, self.vectors, *self._terms)
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -173,3 +155,8 @@ def class_scores(duels: Floats) -> Floats:
     """Return the votes, each plus less than a third that grows with the class's decision values."""
     confidence = np.add.reduce(duels, axis=2)
     return votes(duels) + confidence / (3 * (abs(confidence) + 1))
+
+
+def vote(duels: Floats, break_ties: bool) -> Indices:
+    """Return the class with most votes. A tie goes to the highest score, or else to the first."""
+    return (class_scores(duels) if break_ties else votes(duels)).argmax(axis=1)

@@ -5,7 +5,7 @@ from scipy.special import expit
 
 from dualgap.core.arrays import Floats, Indices
 from dualgap.problems.kernel.builders import class_pairs
-from dualgap.problems.kernel.model import class_scores, votes
+from dualgap.problems.kernel.model import vote
 
 LEAST_PROBABILITY = 1e-7  # of a class within a pair, as in LIBSVM
 
@@ -25,7 +25,7 @@ def probabilities(duels: Floats, slopes: Floats, shifts: Floats, break_ties: boo
         beats[:, first, second], beats[:, second, first] = chances, 1 - chances
         result, winners = (
             _couple(beats),
-            (class_scores if break_ties else votes)(duels).argmax(axis=1),
+            vote(duels, bool(break_ties)),
         )
     return result if break_ties is None else _level(result, winners)
 

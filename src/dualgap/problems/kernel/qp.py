@@ -8,12 +8,12 @@ is `f(x) = Σ βᵢ k(x, xᵢ) + offset`. In LIBSVM's terms, β is `y·α`.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from dualgap.core.arrays import Floats, Indices
+from dualgap.core.lazy import lazy
 
 
 class Variables(NamedTuple):
@@ -64,21 +64,20 @@ class DualQP:
         """The number of independent programs."""
         return len(self.bounds) - 1
 
-    @cached_property
+    @lazy
     def sizes(self) -> Indices:
         """Each part's number of variables."""
         return self.bounds[1:] - self.bounds[:-1]
 
-    @cached_property
+    @lazy
     def owners(self) -> Indices:
         """Each variable's part."""
         return np.arange(self.parts).repeat(self.sizes)
 
-    def with_its_sums(self, beta: Floats) -> Floats:
-        """Scale each part of `beta` to the total size that a nu model's constraints fix, if any."""
+    def sum_factors(self, beta: Floats) -> Floats:
+        """Return what scales each part of `beta` to the `Σ|β|` that a nu model has; otherwise 1."""
         wanted, found = (np.bincount(self.owners, abs(array)) for array in (self.start, beta))
-        factors = np.divide(wanted, found, out=np.ones(self.parts), where=wanted * found > 0)
-        return beta * factors[self.owners]
+        return np.divide(wanted, found, out=np.ones(self.parts), where=wanted * found > 0)
 
     def span(self, part: int) -> slice:
         """Return where the variables of `part` lie."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dualgap.core.arrays import Floats, Indices
-from dualgap.problems.kernel.qp import DualQP, scattered
+from dualgap.problems.kernel.qp import Dual, DualQP, scattered
 
 
 def spread(totals: Floats, room: Floats, sides: Indices, priority: Indices) -> Floats:
@@ -20,6 +20,23 @@ def spread(totals: Floats, room: Floats, sides: Indices, priority: Indices) -> F
         if full < len(side) and rest > 1e-14 * total:
             amounts[side[full]] = rest
     return amounts
+
+
+def grown(qp: DualQP, dual: Dual, growth: float) -> Dual:
+    """Return a guess for `qp` from the `dual` of the same problem with a box `growth` times smaller.
+
+    Where most support vectors are at their bound, they will be again, so β grows with the box.
+    """
+    _, _, low, high, _ = qp.variables
+    beta = dual.beta * growth
+    bound = np.where(beta > 0, high, low)
+    at_bound = (beta != 0) & (abs(beta) >= abs(bound) * (1 - 1e-12))
+    bounded, vectors = (np.add.reduceat(mask, qp.bounds[:-1]) for mask in (at_bound, beta != 0))
+    grows = (bounded > 0.3 * vectors) | qp.start.any()
+    grows = grows[qp.owners]
+    guess = dual.scaled(np.where(grows, growth, 1.0))
+    np.copyto(guess.beta, bound, where=at_bound & grows)
+    return guess
 
 
 def feasible_near(qp: DualQP, guess: Floats) -> Floats:

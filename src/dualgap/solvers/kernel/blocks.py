@@ -16,6 +16,7 @@ from dualgap.solvers.kernel.smo import REACH, Block, extremes, take_steps
 from dualgap.solvers.kernel.store import LANES, Store, add_multiple, compute_row, fetch, open_store
 
 CALL_WORK = 5e8  # a compiled call returns after about this much, so that Python can see Ctrl-C
+_EPSILON = 2.0**-52
 MOST_FREE = 2000  # one factorisation must fit in a call
 
 
@@ -46,7 +47,7 @@ def solve_blocks(
         while not _is_finished(block, tol, ledger):
             if ledger[WORK] > pause:
                 return done
-            order, size = _partition(block)
+            order, size = _partition(block, 0.0)
             active, active_rows = _take(block, rows, order[:size])
             store = open_store(source, active_rows, memory)
             row_cost = len(rows) * (2 + len(store.features) / 6)
@@ -64,24 +65,38 @@ def solve_blocks(
 
 
 @compiled
-def subtract_products(
+def update_gradients(
     source: Source,
-    rows: Indices,
+    variables: Variables,
     bounds: Indices,
     parts: Indices,
-    weights: Floats,
-    start: Floats,
-    out: Floats,
+    beta: Floats,
+    gradient: Floats,
+    tols: Floats,
+    ledgers: Floats,
+    changes: Floats,
 ) -> None:
-    """Set `out` to `start − K @ weights`, within each of `parts`."""
+    """Update the gradients of `parts` for `changes` of β. Given none, compute them anew from β.
+
+    That rids them of the steps' rounding. Where this must be far below `tol`, only the variables
+    near the margin are redone: it cannot have hidden a violation among the others.
+    """
+    all_rows, linear, low, high, group = variables
     for part in parts:
-        span, moves = slice(bounds[part], bounds[part + 1]), False
-        everyone = np.empty(span.stop - span.start, np.int64)
-        for k in range(span.start, span.stop):
-            out[k], everyone[k - span.start] = start[k], k - span.start
-            moves |= weights[k] != 0
-        if moves:
-            _subtract_product(source, rows[span], weights[span], rows[span], everyone, out[span])
+        span = slice(bounds[part], bounds[part + 1])
+        rows, reach, weights = all_rows[span], np.inf, changes[span]
+        block = Block(low[span], high[span], group[span], beta[span], gradient[span])
+        if len(changes) == 0:
+            weights, size, width = block.beta, 0.0, 0.0
+            for k in range(len(rows)):
+                size = max(size, abs(source.diagonal[rows[k]]))
+                width = max(width, block.high[k] - block.low[k])
+            drift = _EPSILON * (ledgers[part, STEPS] + len(rows)) * (1 + size * width)
+            reach = tols[part] if drift < 1e-4 * tols[part] else np.inf
+        order, count = _partition(block, reach)
+        for k in range(count if len(changes) == 0 else 0):
+            block.gradient[order[k]] = linear[span.start + order[k]]
+        _subtract_product(source, rows, weights, rows, order[:count], block.gradient)
 
 
 @inner
@@ -149,16 +164,16 @@ def _subtract_product(
 
 
 @inner
-def _partition(block: Block) -> tuple[Indices, int]:
-    """Order the variables so that those which could be in a violating pair come first."""
+def _partition(block: Block, reach: float) -> tuple[Indices, int]:
+    """Order the variables so that those within `reach` of a violating pair come first."""
     low, high, group, beta, gradient = block
     limits = extremes(block)
     order, size, end = np.empty(len(beta), np.int64), 0, len(beta)
     for k in range(len(beta)):
         top, bottom = limits[group[k]]
-        if (beta[k] < high[k] and gradient[k] >= bottom) or (
-            beta[k] > low[k] and gradient[k] <= top
-        ):
+        could_rise = beta[k] < high[k] and gradient[k] >= min(top, bottom) - reach
+        could_fall = beta[k] > low[k] and gradient[k] <= max(top, bottom) + reach
+        if could_rise or could_fall or reach == np.inf:
             order[size] = k
             size += 1
         else:

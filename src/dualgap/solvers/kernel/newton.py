@@ -19,7 +19,7 @@ _RIDGE = 1e-14  # makes a singular kernel's flat directions long instead of infi
 @inner
 def newton_cost(free: int, size: int) -> float:
     """Estimate the work of `take_newton_steps`, in the units of one variable in one SMO step."""
-    return free**3 / 24 + 8.0 * free**2 + free * size + 2000
+    return free**3 / 10 + 20.0 * free**2 + 2.5 * free * size + 5000
 
 
 @inner

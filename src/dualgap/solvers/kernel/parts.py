@@ -4,28 +4,28 @@ Small parts go to compiled code in batches. Large ones go to the working-set met
 where that is safe, and with a cache where kernel entries are dear.
 """
 
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from dualgap.core.arrays import Floats, Indices, Mask, spans
 from dualgap.core.errors import InputError
+from dualgap.core.lazy import lazy
 from dualgap.core.run import Progress, Run
 from dualgap.kernels.cache import ColumnCache
-from dualgap.kernels.gram import Gram, Source
+from dualgap.kernels.gram import Gram
 from dualgap.kernels.rough import UNIT_ROUNDING, RoughGram
-from dualgap.kernels.tiles import DenseTiler, StoredTiler
 from dualgap.problems.kernel.qp import Dual, DualQP
 from dualgap.problems.kernel.starts import feasible_near
 from dualgap.solvers.kernel import ledger
-from dualgap.solvers.kernel.blocks import solve_blocks, subtract_products
+from dualgap.solvers.kernel.blocks import solve_blocks, update_gradients
 from dualgap.solvers.kernel.iterate import Iterate, Survey
+from dualgap.solvers.kernel.sources import SmallSource, small_source
 from dualgap.solvers.kernel.store import LANES
 from dualgap.solvers.kernel.sweep import sweep
 from dualgap.solvers.kernel.working_set import EVERYONE, WorkingSet
 
-_SMALL = 2500  # variables that compiled code alone solves sooner than the working-set method
 _DEAR = 8.0  # nanoseconds for a float64 entry, from which a cache pays
 _AT_ONCE = 4  # large parts that share the memory budget
 
@@ -54,25 +54,24 @@ class Parts:
         if qp.ceiling < np.inf:  # steps need a finite box, and this one is never reached
             low, high = np.clip(qp.variables[2:4], -2 * qp.ceiling, 2 * qp.ceiling)
             self.variables, guess = qp.variables._replace(low=low, high=high), None
-        if isinstance(guess, Dual):
-            self.beta = feasible_near(qp, guess.beta)
-            self.gradient, self.errors = qp.variables.linear - guess.outputs, guess.errors.copy()
-            self.unaccounted = self.beta - guess.beta  # what the gradient does not know of yet
-        else:
-            self.beta = qp.start.copy() if guess is None else feasible_near(qp, guess)
-            self.gradient, self.errors = qp.variables.linear.copy(), np.zeros(size)
-            self.unaccounted = self.beta.copy()
+        known = guess if isinstance(guess, Dual) else Dual(*np.zeros((3, size)))
+        guess = known.beta if isinstance(guess, Dual) else guess
+        self.beta = qp.start.copy() if guess is None else feasible_near(qp, guess)
+        self.gradient, self.errors = qp.variables.linear - known.outputs, known.errors.copy()
+        self.unaccounted = self.beta - known.beta  # what the gradient does not know of yet
         self.is_cold, self.parts_done = guess is None, 0
         self.ledgers = ledger.open_ledgers(qp.sizes, settings.max_iter)
         self.tols = np.full(qp.parts, 0.99 * settings.tol)
-        self.source, self.small = self._source_for_small_parts()
+        self.small = small_source(qp, gram, settings.memory, run)
 
     def improve(self, chosen: Mask, exactly: bool) -> Dual:
-        """Bring the `chosen` parts to their `tols`."""
-        self.parts_done = len(chosen) - np.count_nonzero(chosen)
-        if self.source is not None and len(parts := (chosen & self.small).nonzero()[0]):
-            self._improve_small(self.source, parts, exactly)
-        if len(parts := (chosen & ~self.small).nonzero()[0]):
+        """Bring the `chosen` parts to their `tols`; if `exactly`, by fresh float64 gradients."""
+        self.parts_done = len(chosen) - int(np.count_nonzero(chosen))
+        if self.small is not None:
+            if len(parts := (chosen & self.small.parts).nonzero()[0]):
+                self._improve_small(self.small, parts, exactly)
+            chosen = chosen & ~self.small.parts
+        if len(parts := chosen.nonzero()[0]):
             self._improve_large(parts, exactly)
         self.is_cold, self.unaccounted[:] = False, 0
         return Dual(self.beta, self.variables.linear - self.gradient, self.errors)
@@ -89,58 +88,44 @@ class Parts:
             self.variables.take(span), self.beta[span], self.gradient[span], self.errors[span]
         )
 
-    def _source_for_small_parts(self) -> tuple[Source | None, Mask]:
-        gram, sizes = self.gram, self.qp.sizes
-        small = sizes <= _SMALL
-        if not small.any():
-            return None, small
-        if source := gram.point_source(EVERYONE, sizes[small].max()):
-            return source, small
-        # One table serves every part, if it fits and they would compute most of it between them.
-        worthwhile = not isinstance(gram.tiler, DenseTiler) or sizes.max() <= 800
-        fits = 8 * gram.size**2 <= self.settings.memory
-        if isinstance(gram.tiler, StoredTiler) or (fits and worthwhile):
-            return gram.tabulated(self.run).table_source, small
-        return None, np.zeros_like(small)
-
-    def _improve_small(self, source: Source, parts: Indices, exactly: bool) -> None:
-        (rows, linear, *_), bounds = self.variables, self.qp.bounds
-        largest = int(self.qp.sizes[parts].max())
-        # Rows that do not fit are computed again, to the same bits: so the share may vary.
-        entries = max(int(min(largest + 2, self.settings.memory / 8 / largest)), 4) * (
-            largest + LANES
+    def _improve_small(self, small: SmallSource, parts: Indices, exactly: bool) -> None:
+        variables, largest = (
+            self.variables._replace(rows=small.rows),
+            int(self.qp.sizes[parts].max()),
         )
+        problem = small.source, variables, self.qp.bounds
         state = self.beta, self.gradient, self.tols, self.ledgers
+        kept_rows = min(max(self.settings.memory / _AT_ONCE / 8 / largest, 4), largest + 2)
+        has_changes = self.unaccounted.any()
 
         def improve_batch(span: slice) -> None:
-            batch, memory = parts[span], np.empty(entries)
-            subtract_products(
-                source, rows, bounds, batch, self.unaccounted, self.gradient, self.gradient
-            )
-            left = batch
+            left = batch = parts[span]
+            if has_changes:
+                update_gradients(*problem, batch, *state, self.unaccounted)
+            memory = np.empty(int(kept_rows) * (largest + LANES))
             while len(left) and not self.run.out_of_time():
-                left = left[solve_blocks(source, self.variables, bounds, left, *state, memory) :]
-                if len(left):
+                if len(left := left[solve_blocks(*problem, left, *state, memory) :]):
                     paused = self._iterate(left[0])
                     self._watch(left[0], paused.beta, Survey(paused).violation)
-            if exactly:  # start afresh from β, so that no rounding from the steps remains
-                subtract_products(source, rows, bounds, batch, self.beta, linear, self.gradient)
+            if exactly:
+                update_gradients(*problem, batch, *state, self.beta[:0])
             self.parts_done += len(batch)
+            self.run.report(Progress(0, self.settings.tol, self.parts_done, self.qp.parts))
 
-        per_batch = np.clip(len(parts) // 16, 2**19 // largest**2, 2**26 // largest**2)
-        self.run.map(improve_batch, spans(len(parts), int(per_batch)))
+        per_batch = min(max(len(parts) // 16, 2**19 // largest**2), 2**26 // largest**2)
+        self.run.map(improve_batch, spans(len(parts), per_batch))
         if self.qp.ceiling < np.inf:
-            widest = int(np.add.reduceat(abs(self.beta), bounds[:-1]).argmax())
+            widest = int(np.add.reduceat(abs(self.beta), self.qp.bounds[:-1]).argmax())
             self._watch(widest, self.beta[self.qp.span(widest)], self.tols[widest])
 
-    @cached_property
+    @lazy
     def _members(self) -> list[Indices]:
         """The rows in use, class by class."""
         rows = np.flatnonzero(np.bincount(self.variables.rows))
         labels = self.qp.labels[rows]
         return np.split(rows[labels.argsort(kind="stable")], np.bincount(labels).cumsum()[:-1])
 
-    @cached_property
+    @lazy
     def _fast_gram(self) -> Gram:
         """The matrix in float32, unless the box is so wide that rounding would swamp the steps."""
         _, _, low, high, _ = self.variables

@@ -6,7 +6,7 @@ import numpy as np
 
 from dualgap.core.arrays import Floats, Indices
 from dualgap.core.compiled import inner
-from dualgap.kernels.gram import TABLE, Source
+from dualgap.kernels.gram import Source
 from dualgap.kernels.lanes import STRIP_BYTES, multiply_strip, new_strips
 from dualgap.kernels.loops import apply_formula
 
@@ -30,14 +30,14 @@ class Store(NamedTuple):
 @inner
 def open_store(source: Source, members: Indices, memory: Floats) -> Store:
     """Return an empty store that keeps its rows in `memory`."""
-    size, width = len(members), 0 if source.formula.kind == TABLE else source.values.shape[1]
+    size, width = len(members), 0 if source.table_factor else source.values.shape[1]
     strips, features = new_strips(size, width, memory), np.empty(width, np.int64)
     norms, diagonal, slots = np.empty(size), np.empty(size), np.empty(size, np.int64)
     for feature in range(width):
         features[feature] = feature
     for k in range(size):
         slots[k], diagonal[k] = -1, source.diagonal[members[k]]
-        norms[k] = source.norms[members[k]] if width else 0.0
+        norms[k] = source.norms[members[k]]
         for feature in range(width):
             strips[k // LANES, feature, k % LANES] = source.values[members[k], feature]
     length = max(len(strips), 1) * LANES
@@ -52,13 +52,13 @@ def compute_row(store: Store, row: int, out: Floats) -> None:
     """Write the kernel between the source's `row` and each member into `out`, and past its end."""
     source, strips, members = store.source, store.strips, store.members
     point = source.values[row]
-    if source.formula.kind == TABLE:
+    if source.table_factor:
         for k in range(len(members)):
-            out[k] = point[np.uint64(members[k])]
+            out[k] = source.table_factor * point[np.uint64(members[k])]
     else:
         for s in range(len(strips)):
             multiply_strip(point, store.features, 0, len(point), strips, s, out, s * LANES)
-        apply_formula(source.formula, out[: len(members)], source.norms[row], store.norms)
+    apply_formula(source.formula, out[: len(members)], source.norms[row], store.norms)
 
 
 @inner

@@ -142,6 +142,6 @@ class WorkingSet:
             work += steps * size / 2
             free = int(np.count_nonzero((low < block.beta) & (block.beta < high)))
             is_done = steps < limit or self.is_stopped()
-            if is_done or (free <= MOST_FREE and work > 3 * newton_cost(free, size) + 1e7):
+            if is_done or (free <= MOST_FREE and work > newton_cost(free, size) + 1e7):
                 block.gradient[:] = rough.gradient + offset
                 return is_done

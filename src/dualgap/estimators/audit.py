@@ -1,0 +1,57 @@
+"""`certify`: a fresh certificate for a model that is already fitted."""
+
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from dualgap.core.errors import InputError
+from dualgap.estimators.kernel.audit import KINDS, certify_kernel
+from dualgap.estimators.linear.audit import certify_linear
+from dualgap.estimators.nystroem import NystroemSVC, certify_nystroem
+from dualgap.problems.certificate import Certificate
+
+_LINEAR = {"LinearSVC", "LinearSVR", "HingeClassifier"}
+
+
+def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
+    """Compute how close a fitted SVM is to the optimum of its training problem.
+
+    Nothing is taken on trust from the fit. A kernel model is judged by its public attributes. A
+    linear model's objective comes from `coef_`, and its lower bound from our solver.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted SVM of dualgap's or of scikit-learn's, a Pipeline that ends in one, or a fitted
+        search, whose best model is taken.
+    X, y, sample_weight : array-like
+        What the model was fitted to, in the same order.
+
+    Returns
+    -------
+    Certificate
+        Its status is `"unconverged"` if the model does not meet its own `tol`.
+
+    Examples
+    --------
+    >>> from sklearn import datasets, svm
+    >>> from dualgap import certify
+    >>> X, y = datasets.load_iris(return_X_y=True)
+    >>> certify(svm.SVC().fit(X, y), X, y).status
+    'optimal'
+    """
+    model = getattr(model, "best_estimator_", model)
+    check_is_fitted(model)
+    if isinstance(model, Pipeline):
+        X = model[:-1].transform(X) if len(model) > 1 else X
+        return certify(model[-1], X, y, sample_weight)
+    if isinstance(model, NystroemSVC):
+        return certify_nystroem(model, X, y, sample_weight)
+    for ancestor in type(model).__mro__:
+        if ancestor.__module__.startswith(("dualgap.", "sklearn.svm.")):
+            if ancestor.__name__ in _LINEAR:
+                return certify_linear(model, X, y, sample_weight)
+            if ancestor.__name__ in KINDS:
+                return certify_kernel(model, KINDS[ancestor.__name__], X, y, sample_weight)
+    raise InputError(f"certify needs a support vector machine. Got {type(model).__name__}.")

@@ -1,0 +1,111 @@
+"""Fitted models as scikit-learn's own, which ONNX, skops and MLflow know how to handle.
+
+This is the one file that sets scikit-learn's private attributes.
+"""
+
+import copy
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from dualgap.core.errors import InputError
+from dualgap.estimators.base import Estimator
+from dualgap.estimators.kernel.base import KernelEstimator
+from dualgap.estimators.linear.base import LinearEstimator
+from dualgap.estimators.patch import ORIGINALS
+
+_KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed")
+_COMMON = ("classes_", "n_features_in_", "feature_names_in_", "n_iter_")
+
+
+def to_sklearn(model: Any) -> Any:
+    """Return a fitted scikit-learn estimator with the same decision values as `model`.
+
+    Its probabilities are coupled by LIBSVM's iteration and are not levelled, so they can differ
+    from ours. A `HingeClassifier` becomes a `LinearSVC` that predicts alike.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted dualgap estimator, a Pipeline that holds one, or a fitted search, whose best model
+        is taken.
+
+    Returns
+    -------
+    estimator
+        It shares no arrays with `model`.
+
+    Raises
+    ------
+    ValueError
+        If scikit-learn has no such model.
+    """
+    model = getattr(model, "best_estimator_", model)
+    if isinstance(model, Pipeline):
+        pipeline = copy.copy(model)
+        pipeline.steps = [(name, _step(step)) for name, step in model.steps]
+        return pipeline
+    if not isinstance(model, KernelEstimator | LinearEstimator):
+        raise InputError(f"{type(model).__name__} has no counterpart in sklearn.svm.")
+    check_is_fitted(model)
+    twin = ORIGINALS.get(type(model).__name__, ORIGINALS["LinearSVC"])()
+    shared = twin.get_params().keys() & model.get_params().keys() - {"probability"}
+    state = {name: getattr(model, name) for name in (*shared, *_COMMON) if hasattr(model, name)}
+    state |= _kernel_state(model) if isinstance(model, KernelEstimator) else _linear_state(model)
+    vars(twin).update(copy.deepcopy(state))
+    return twin
+
+
+def _step(step: Any) -> Any:
+    is_ours = isinstance(getattr(step, "best_estimator_", step), Estimator | Pipeline)
+    return to_sklearn(step) if is_ours else copy.deepcopy(step)
+
+
+def _linear_state(model: LinearEstimator) -> dict[str, Any]:
+    state = {"coef_": model.coef_, "intercept_": model.intercept_}
+    if type(model).__name__ == "HingeClassifier":
+        state |= {"multi_class": "crammer_singer", "penalty": "l2", "max_iter": 1000}
+    return state
+
+
+def _kernel_state(estimator: KernelEstimator) -> dict[str, Any]:
+    model = estimator.model_
+    if model.kernel.name not in _KERNELS or hasattr(estimator, "objects_"):
+        raise InputError(
+            f"scikit-learn's fitted models cannot hold the kernel {estimator.kernel!r}. "
+            f"Those that convert are {', '.join(_KERNELS)}."
+        )
+    vectors, dual_coef, is_sparse = model.vectors, model.dual_coef, sp.issparse(model.vectors)
+    if is_sparse:  # LIBSVM's wrapper wants 32-bit indices, and reads `dual_coef_.data` as dense
+        parts = vectors.data, vectors.indices.astype(np.int32), vectors.indptr.astype(np.int32)
+        vectors, dual_coef = (
+            sp.csr_matrix(parts, vectors.shape),
+            sp.csr_matrix(np.ones_like(dual_coef)),
+        )
+        dual_coef.data[:] = model.dual_coef.ravel()
+    sign = -1 if len(model.counts) == 2 else 1  # LIBSVM's own sign for two classes
+    slopes, shifts = (getattr(estimator, name, np.empty(0)) for name in ("probA_", "probB_"))
+    state = {
+        "support_": model.support,
+        "support_vectors_": vectors if is_sparse else np.ascontiguousarray(vectors),
+        "dual_coef_": dual_coef,
+        "intercept_": model.intercept,
+        "_dual_coef_": sign * dual_coef,
+        "_intercept_": sign * model.intercept,
+        "_n_support": model.counts if len(model.counts) > 1 else model.counts.repeat(2),
+        "_gamma": model.kernel.gamma,
+        "_sparse": is_sparse,
+        "_probA": slopes,
+        "_probB": shifts,
+        "_effective_probability": len(slopes) > 0,
+    }
+    extras = ("class_weight_", "offset_", "fit_status_", "shape_fit_")
+    state |= {name: getattr(estimator, name) for name in extras if hasattr(estimator, name)}
+    if len(slopes):
+        state["probability"] = True
+    if getattr(estimator, "decision_function_shape", None) == "ovo":
+        state["break_ties"] = False  # scikit-learn refuses the combination
+    return state

@@ -1,0 +1,131 @@
+"""A fresh certificate for a fitted kernel SVM, ours or scikit-learn's, from its public attributes."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from dualgap.core.arrays import Floats, Indices
+from dualgap.core.data import Data
+from dualgap.core.errors import InputError
+from dualgap.core.run import Run, start_run
+from dualgap.estimators.inputs import check_data
+from dualgap.estimators.kernel.base import KernelEstimator, training_gram
+from dualgap.estimators.kernel.choice import are_objects, choose_kernel
+from dualgap.estimators.kernel.classifiers import SVC, NuSVC
+from dualgap.estimators.kernel.one_class import OneClassSVM
+from dualgap.estimators.kernel.regressors import SVR, NuSVR
+from dualgap.kernels.gram import Gram
+from dualgap.kernels.tiles import as_dense
+from dualgap.problems.certificate import Certificate, Status
+from dualgap.problems.kernel.layout import from_model
+from dualgap.problems.kernel.qp import Dual, DualQP
+from dualgap.problems.kernel.residuals import certificate, measure
+from dualgap.problems.kernel.starts import feasible_near, spread
+
+KINDS: dict[str, type[KernelEstimator]] = {
+    kind.__name__: kind for kind in (SVC, NuSVC, SVR, NuSVR, OneClassSVM)
+}
+_ROUNDING = 1e-9  # by this share, a coefficient may miss its bound or a sum its value
+
+
+def certify_kernel(
+    model: Any, kind: type[KernelEstimator], X: Any, y: Any, sample_weight: Any
+) -> Certificate:
+    """Return how far `model` is from the optimum of the problem that `kind` poses on these rows."""
+    twin, data = _twin(model, kind, X, y, sample_weight)
+    # scikit-learn's gamma="scale" ignores the weights.
+    kernel = choose_kernel(twin, replace(data, weights=np.ones(len(data.weights))))
+    kernel = replace(kernel, gamma=getattr(model, "gamma_", kernel.gamma))
+    gram = training_gram(kernel, data)
+    qp = twin.build_qp(data, gram)
+    support, dual_coef = _support(model, data), as_dense(model.dual_coef_)
+    beta, intercept = from_model(qp, support, dual_coef, model.intercept_, len(data.classes))
+    offsets = np.column_stack([intercept, np.full(qp.parts, np.nan)])
+    if kind is NuSVC:  # undo the division by the margin
+        margins = qp.sum_factors(beta)
+        beta, offsets = beta * margins[qp.owners], margins[:, None] * (intercept[:, None] + [-1, 1])
+    if kind is NuSVR:
+        beta = _with_both_sides(qp, beta)
+    _, _, low, high, _ = qp.variables
+    for bound in (low, high):
+        beta = np.where(abs(beta - bound) <= _ROUNDING * abs(beta), bound, beta)
+
+    with start_run(twin.n_jobs) as run:
+        dual = _dual(qp, beta, gram, run)
+        if kind is NuSVR:  # the model does not keep its ε
+            best = measure(qp, dual, gram.diagonal, twin.tol).offsets
+            offsets = intercept[:, None] + best - best.mean()
+        residuals = measure(qp, dual, gram.diagonal, twin.tol, offsets)
+        feasible = feasible_near(qp, beta)
+        excess = np.bincount(qp.owners, abs(feasible - beta))
+        is_infeasible = excess > _ROUNDING * np.bincount(qp.owners, abs(beta))
+        if is_infeasible.any():  # only a feasible β bounds the optimum
+            duals = measure(qp, _dual(qp, feasible, gram, run), gram.diagonal, twin.tol).duals
+            residuals = residuals._replace(
+                duals=np.where(is_infeasible, duals, residuals.duals),
+                violations=np.maximum(residuals.violations, excess * is_infeasible),
+                doubts=np.where(is_infeasible, np.inf, residuals.doubts),
+            )
+    return certificate(residuals, kernel, twin.tol, Status.UNCONVERGED)
+
+
+def _twin(
+    model: Any, kind: type[KernelEstimator], X: Any, y: Any, sample_weight: Any
+) -> tuple[KernelEstimator, Data]:
+    """Return an estimator of ours that poses the problem of `model`, and the checked data."""
+    twin = kind(**{name: getattr(model, name) for name in kind.rules if hasattr(model, name)})
+    if callable(twin.kernel) and are_objects(X):
+        X, twin.kernel = twin.kernel(X, X), "precomputed"
+    if hasattr(model, "feature_names_in_"):
+        twin.adopt(feature_names_in_=model.feature_names_in_)
+    is_known = hasattr(model, "n_features_in_")
+    twin.adopt(n_features_in_=getattr(model, "n_features_in_", 0))
+    data = check_data(twin, X, y, sample_weight, reset=not is_known)
+    if len(data.classes):
+        if not np.array_equal(data.classes, model.classes_):
+            raise InputError(
+                f"y has the classes {data.classes}, but the model has {model.classes_}."
+            )
+        is_ignored = kind is NuSVC and not isinstance(model, NuSVC)  # as scikit-learn does
+        weights = dict(zip(data.classes.tolist(), model.class_weight_, strict=True))
+        twin.class_weight = None if is_ignored else weights
+    return twin, data
+
+
+def _support(model: Any, data: Data) -> Indices:
+    """Return the rows of the support vectors, having checked that they are the model's."""
+    support, vectors = model.support_, model.support_vectors_
+    if not isinstance(model, KernelEstimator):  # LIBSVM counts only the rows that have weight
+        support = np.flatnonzero(data.weights).take(support, mode="clip")
+    is_same = support.max(initial=0) < data.X.shape[0]
+    if is_same and vectors.shape[0]:
+        difference = sp.csr_array(data.X[support]) - sp.csr_array(vectors)
+        is_same = abs(difference).max() <= 1e-6 * abs(vectors).max()
+    if not is_same or not data.weights[support].all():
+        raise InputError(
+            "These are not the rows that the model was fitted to: its support vectors are not "
+            "where support_ says. Pass the training rows and weights, in their original order."
+        )
+    return support
+
+
+def _with_both_sides(qp: DualQP, beta: Floats) -> Floats:
+    """Restore what cancels in `dual_coef_` when a NuSVR's tube has no width."""
+    rows, _, _, high, _ = qp.variables
+    lacking = (abs(qp.start).sum() - abs(beta).sum()) / 2
+    if lacking <= _ROUNDING * abs(beta).sum():
+        return beta
+    room = high[::2] - np.maximum(beta[::2], -beta[1::2])
+    both = spread(np.array([lacking]), room, np.zeros(len(room), np.intp), rows[::2])
+    return beta + np.column_stack([both, -both]).ravel()
+
+
+def _dual(qp: DualQP, beta: Floats, gram: Gram, run: Run) -> Dual:
+    def outputs(part: int) -> Floats:
+        rows, owners = np.unique(qp.variables.rows[qp.span(part)], return_inverse=True)
+        weights = np.bincount(owners, beta[qp.span(part)])
+        return gram.multiply(rows, rows[weights != 0], weights[None, weights != 0], run)[owners, 0]
+
+    return Dual(beta, np.concatenate(run.map(outputs, range(qp.parts))), np.zeros(len(beta)))

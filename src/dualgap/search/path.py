@@ -1,0 +1,169 @@
+"""A model's fits along a range of `C` or `reg`."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import check_cv
+from sklearn.utils import indexable
+
+from dualgap.core.arrays import Floats, Indices
+from dualgap.core.data import Data
+from dualgap.core.errors import ParameterError
+from dualgap.core.run import Run, start_run
+from dualgap.estimators.base import Estimator
+from dualgap.kernels.tiles import as_dense
+from dualgap.search.evaluation import Job, evaluate, make_tasks
+from dualgap.search.folds import Fold, Sample
+from dualgap.search.plan import final_step, is_ours, plan, strength_name
+from dualgap.search.ranges import natural_strength
+from dualgap.search.results import assemble
+from dualgap.search.scoring import SINGLE, Scoring
+from dualgap.search.walks import Walker, share_products
+
+_VALUES = 20
+
+
+@dataclass(frozen=True, eq=False)
+class RegularizationPath:
+    """What an estimator comes to at each value of `C` or `reg`. Every array has a row per value.
+
+    Attributes
+    ----------
+    parameter : "C" or "reg"
+    values : ndarray
+    objective, loss, penalty : ndarray
+        The objective and its two terms, summed over the model's problems.
+    n_nonzero : ndarray
+        The number of non-zero weights, or for a kernel model that of support vectors.
+    coefs : ndarray or None
+        Each `coef_`; None for a kernel that has none.
+    intercepts : ndarray
+    train_scores : ndarray
+        Each model's `score` on the rows that it was fitted to.
+    validation_scores : ndarray of shape (n_values, n_splits), or None without `cv`
+    statuses : ndarray
+        Each certificate's status.
+    estimators : list
+        The fitted estimators, as whole Pipelines if one was given.
+    """
+
+    parameter: str
+    values: Floats
+    objective: Floats
+    loss: Floats
+    penalty: Floats
+    n_nonzero: Indices
+    coefs: Floats | None
+    intercepts: Floats
+    train_scores: Floats
+    validation_scores: Floats | None
+    statuses: np.ndarray
+    estimators: list[Any]
+
+
+def regularization_path(
+    estimator: Any, X: Any, y: Any, values: Sequence[float] | None = None, cv: Any = None
+) -> RegularizationPath:
+    """Fit `estimator` at each value of `C` or `reg`, starting every fit from the one before.
+
+    Parameters
+    ----------
+    estimator : estimator
+        One of dualgap's that has `C` or `reg`, alone or at the end of a Pipeline. It is not changed.
+    X, y : array-like
+        The rows and their targets.
+    values : sequence of float, optional
+        The default is 20 values over four decades, from strong regularisation to weak. With an L1
+        penalty it starts where the first weight leaves zero.
+    cv : int or splitter, optional
+        Also score each value on these splits.
+
+    Returns
+    -------
+    RegularizationPath
+    """
+    prefix, final = final_step(estimator)
+    if not is_ours(final) or (name := strength_name(type(final))) is None:
+        raise ParameterError(f"A path needs a dualgap estimator that has C or reg. Got {final!r}.")
+    final.check_parameters()
+    whole = Sample(*indexable(X, y), None)
+    fold = Fold(estimator, whole, {}, rows := np.arange(whole.size))
+    with start_run(final.n_jobs) as run:
+        grid = _default_values(final, fold.data, run) if values is None else np.array(values, float)
+        if grid.ndim != 1 or len(grid) == 0:
+            raise ParameterError(
+                f"values must be a sequence of one or more numbers. Got {values!r}."
+            )
+        walker = Walker(fold.data, share_products(fold.data.X, fold.data.y, final), rows, run)
+        fits = [type(final)(**final.get_params(deep=False) | {name: v}) for v in grid.tolist()]
+        terms = np.empty((3, len(grid)))
+        for k in np.argsort(grid if name == "C" else -grid):
+            walker.fit(fits[k].adopt(n_features_in_=fold.data.X.shape[1]))
+            terms[:, k] = _measures(fits[k], walker, whole.y)
+
+    statuses = np.array([fit.certificate_.status for fit in fits])
+    if short := [
+        f"{value:g}"
+        for value, fit in zip(grid, fits, strict=True)
+        if not fit.certificate_.converged
+    ]:
+        warnings.warn(
+            f"The fits at {name} = {', '.join(short)} did not converge.", ConvergenceWarning, 2
+        )
+    coefs = np.array([as_dense(fit.coef_) for fit in fits]) if hasattr(fits[0], "coef_") else None
+    sizes = [
+        len(fit.support_)
+        if hasattr(fit, "support_")
+        else np.count_nonzero(getattr(fit, "coef_", 0))
+        for fit in fits
+    ]
+    return RegularizationPath(
+        parameter=name,
+        values=grid,
+        objective=terms[0],
+        loss=terms[0] - terms[1],
+        penalty=terms[1],
+        n_nonzero=np.array(sizes),
+        coefs=coefs,
+        intercepts=np.array([fit.intercept_ for fit in fits]),
+        train_scores=terms[2],
+        validation_scores=None
+        if cv is None
+        else _validate(estimator, whole, prefix + name, grid, cv),
+        statuses=statuses,
+        estimators=[fold.dressed(fit) for fit in fits],
+    )
+
+
+def _default_values(estimator: Estimator, data: Data, run: Run) -> Floats:
+    weaker = np.logspace(0, 4, _VALUES) ** (1 if "C" in estimator.rules else -1)
+    if getattr(estimator, "penalty", None) in ("l1", "elasticnet"):
+        first = estimator.l1_threshold(data, run)
+        if 0 < first < np.inf:
+            return first * weaker
+    return natural_strength(estimator, data) * weaker / np.sqrt(weaker[-1])
+
+
+def _measures(fit: Estimator, walker: Walker, y: Any) -> tuple[float, float, float]:
+    """Return the objective, the penalty and the training score of the walker's last fit."""
+    objective, dual = float(fit.certificate_.primals.sum()), walker.dual
+    penalty = fit.penalty_loss_ if dual is None else min(dual.beta @ dual.outputs / 2, objective)
+    return objective, penalty, fit.score(walker.data.X, y)
+
+
+def _validate(estimator: Any, whole: Sample, name: str, grid: Floats, cv: Any) -> Floats:
+    splits = whole.splits(check_cv(cv, whole.y, classifier=is_classifier(estimator)))
+    candidates = [{name: value} for value in grid.tolist()]
+    tasks = make_tasks(plan(estimator, candidates) or [], len(splits))
+    job, n_jobs = (
+        Job(Scoring(estimator, None, False), False, "raise"),
+        final_step(estimator)[1].n_jobs,
+    )
+    outcomes = evaluate(tasks, whole, {}, splits, job, n_jobs, lambda done: None)
+    table = assemble(candidates, len(splits), outcomes, [SINGLE], ["test"], np.nan)
+    return np.column_stack([table[f"split{k}_test_{SINGLE}"] for k in range(len(splits))])

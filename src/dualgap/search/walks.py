@@ -1,0 +1,96 @@
+"""Fits on one set of rows that share their kernel matrix, and start from each other's solutions."""
+
+import math
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from dualgap.core.arrays import Indices, Rows
+from dualgap.core.data import Data
+from dualgap.core.run import Run
+from dualgap.estimators.base import Estimator
+from dualgap.estimators.kernel.base import KernelEstimator, training_gram
+from dualgap.estimators.kernel.choice import choose_kernel
+from dualgap.kernels.functions import Kernel
+from dualgap.kernels.gram import Gram
+from dualgap.kernels.shared import SharedProducts
+from dualgap.problems.kernel.qp import Dual
+from dualgap.search.plan import Fit
+
+
+def in_walking_order(fits: Iterable[Fit]) -> list[Fit]:
+    """Sort `fits` from the most strongly regularised, which is the easiest to solve."""
+
+    def position(fit: Fit) -> float:
+        C, reg = fit.parameters.get("C"), fit.parameters.get("reg")
+        return float(C) if isinstance(C, Real) else -float(reg) if isinstance(reg, Real) else 0.0
+
+    return sorted(fits, key=position)
+
+
+def share_products(X: Rows, y: Any, estimator: Estimator) -> SharedProducts:
+    """Return the inner products of the rows `X`, laid out by class if `estimator` has classes."""
+    labels = np.ravel(y) if isinstance(estimator, ClassifierMixin) else np.zeros(X.shape[0])
+    return SharedProducts(X, labels.argsort(kind="stable"))
+
+
+class Walker:
+    """Fits estimators of one kernel on `data`, whose rows are `products.X[rows]`."""
+
+    def __init__(self, data: Data, products: SharedProducts, rows: Indices, run: Run) -> None:
+        self.data, self.products, self.rows, self.run = data, products, rows, run
+        self.matrix: tuple[Kernel, Gram] | None = None
+        self.last: Estimator | None = None
+        self.dual: Dual | None = None
+        self.is_repeat = False  # whether the last fit came to the same model as the one before
+
+    def restart(self) -> None:
+        """Begin a new walk: the next fit differs from the last in more than `C` or `reg`."""
+        self.last, self.dual, self.is_repeat = None, None, False
+
+    def fit(self, estimator: Estimator) -> None:
+        """Fit `estimator`, from the solution of the last one if that converged."""
+        last, dual = self.last, self.dual
+        self.restart()
+        estimator.check_parameters()
+        limit = math.inf if estimator.time_limit is None else estimator.time_limit
+        run = replace(self.run, deadline=time.monotonic() + limit)
+        if isinstance(estimator, KernelEstimator):
+            kernel, gram = self.matrix = self.matrix or self._matrix(estimator)
+            growth = estimator.C / last.C if last and "C" in last.rules else 1.0
+            guess = dual if last and math.isfinite(growth) else None
+            self.dual = estimator.fit_gram(self.data, kernel, gram, run, guess, growth)
+            self.is_repeat = guess is not None and _same_model(estimator, last)
+        elif getattr(estimator, "solver", None) == "sgd":  # where it ends depends on its start
+            estimator.fit_data(self.data, run)
+        else:
+            self._fit_warm(estimator, last, run)
+        self.last = estimator if estimator.certificate_.converged else None
+
+    def _matrix(self, estimator: KernelEstimator) -> tuple[Kernel, Gram]:
+        kernel = choose_kernel(estimator, self.data)
+        gram, memory = training_gram(kernel, self.data), estimator.cache_size * 2.0**20
+        return kernel, self.products.serve(gram, self.rows, memory, self.run)
+
+    def _fit_warm(self, estimator: Any, last: Estimator | None, run: Run) -> None:
+        if last is not None:
+            estimator.adopt(**{k: v for k, v in vars(last).items() if k not in last.rules})
+        asked, estimator.warm_start = estimator.warm_start, True
+        try:
+            estimator.fit_data(self.data, run)
+        finally:
+            estimator.warm_start = asked
+
+
+def _same_model(first: Any, second: Any) -> bool:
+    """Tell whether two kernel fits predict alike, as they do once `C` no longer binds."""
+    if getattr(first, "probability", False):
+        return False
+    arrays = ("support", "dual_coef", "intercept")
+    pairs = [(getattr(first.model_, name), getattr(second.model_, name)) for name in arrays]
+    return all(a.shape == b.shape and (abs(a - b) <= 1e-12 * abs(a)).all() for a, b in pairs)
