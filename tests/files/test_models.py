@@ -20,7 +20,7 @@ from sklearn.preprocessing import StandardScaler
 
 import dualgap
 from dualgap.core.errors import InputError
-from dualgap.files.models import checks, container
+from dualgap.files.models import container, contents
 
 KEPT = Path(__file__).parent / "version_1"
 
@@ -46,7 +46,7 @@ def test_a_loaded_model_is_the_same_bit_for_bit(name, path):
     if hasattr(model, "certificate_"):
         assert loaded.get_params() == model.get_params()
         assert repr(loaded.certificate_) == repr(model.certificate_)
-        assert checks.fitted_attributes(loaded).keys() == checks.fitted_attributes(model).keys()
+        assert contents.fitted_attributes(loaded).keys() == contents.fitted_attributes(model).keys()
 
 
 @pytest.mark.parametrize("name", zoo.MODELS)

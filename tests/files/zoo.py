@@ -55,6 +55,7 @@ MODELS = {
     "linear_svc": lambda: dualgap.LinearSVC().fit(X, TWO).sparsify(),
     "linear_svr": lambda: dualgap.LinearSVR().fit(X, QUANTITY),
     "hinge": lambda: dualgap.HingeClassifier().fit(X, THREE),
+    "nystroem": lambda: dualgap.NystroemSVC(n_components=8).fit(X, THREE),
     "pipeline": _scaled,
     "table_classes": lambda: _of_table(THREE, dualgap.SVC()),
     "table_quantities": lambda: _of_table(QUANTITY, dualgap.SVR()),

@@ -1,1 +1,1 @@
-"""Model files: `container` holds JSON and arrays, `codec` maps models to those, `checks` guards."""
+"""Model files: JSON and arrays in a `container`, to and from which `codec` turns a model."""

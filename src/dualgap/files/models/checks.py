@@ -1,161 +1,35 @@
-"""What a model file may hold, and the checks that each part agrees with the others.
+"""The checks that the parts of a model agree with each other, before any of them is used."""
 
-The names of classes and fields here are the format. Files that use them must always load.
-"""
-
-import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from sklearn import preprocessing
 from sklearn.base import is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 
-import dualgap
 from dualgap.core.errors import InputError
 from dualgap.estimators.base import Estimator
+from dualgap.files.models.contents import ENCODER, ESTIMATORS, SCALERS, fitted_attributes, record
 from dualgap.files.models.shapes import (
     Sizes,
     Spec,
-    array,
     check_fields,
-    count,
-    either,
-    floats,
-    indices,
-    instance,
     number,
-    optional,
     require,
     tuple_of,
 )
-from dualgap.kernels.functions import KERNELS, Kernel
-from dualgap.problems.certificate import Certificate, Status
+from dualgap.problems.certificate import Status
 from dualgap.problems.kernel.model import KernelModel
-from dualgap.problems.linear.model import LinearModel
-from dualgap.tables.encoder import Encoder
+from dualgap.problems.nystroem.model import NystroemModel
 from dualgap.tables.model import TableModel
-from dualgap.tables.schema import ABSENT, Column, Columns, Indexed
+from dualgap.tables.schema import Columns, Indexed
 
-_KERNEL_ESTIMATORS = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM")
-_LINEAR_ESTIMATORS = ("LinearSVC", "LinearSVR", "HingeClassifier")
-
-
-def record(cls: type) -> Spec:
-    """Accept a record of `cls` whose fields are as `_RECORDS` says."""
-
-    def accepts(value: Any, sizes: Sizes) -> bool:
-        if type(value) is cls:
-            check_fields(cls.__name__, record_fields(value), _RECORDS[cls], sizes)
-        return type(value) is cls
-
-    return accepts
-
-
-_RECORDS: dict[type, dict[str, Spec]] = {
-    Certificate: {
-        **dict.fromkeys(("primals", "duals", "kkt_violations"), array("f", "problems")),
-        "codes": array("i", "problems"),
-        "note": instance(str),
-    },
-    Kernel: {
-        "name": lambda value, sizes: isinstance(value, str) and value in KERNELS,
-        "gamma": number(0),
-        "degree": count(),
-        "coef0": number(),
-        "function": instance(type(None)),
-    },
-    KernelModel: {
-        "kernel": record(Kernel),
-        "support": indices("vectors"),
-        "vectors": floats("stored vectors", "stored features", sparse=True),
-        "counts": indices("groups", 2**31),
-        "dual_coef": floats("opponents", "vectors"),
-        "intercept": floats("functions"),
-    },
-    LinearModel: {"coef": floats("scores", "features", sparse=True), "intercept": floats("scores")},
-    Column: {
-        "name": instance(str),
-        "position": count(),
-        "categories": optional(tuple_of(instance(str))),
-        "missing": tuple_of(instance(str)),
-        "unit": instance(str),
-    },
-    Columns: {"columns": tuple_of(record(Column)), "width": count(), "has_header": instance(bool)},
-    Indexed: {"indices": indices("features", 2**31), "dense": instance(bool)},
-    TableModel: {
-        "features": either(record(Columns), record(Indexed)),
-        "target": record(Column),
-        "encoder": instance(Encoder),
-        "estimator": instance(Estimator),
-        "offset": number(),
-        "scale": number(0),
-    },
-}
-
-_INPUT = {
-    "n_features_in_": count("features", 1),
-    "feature_names_in_": optional(array("O", "features")),
-}
-_FIT = _INPUT | {
-    "certificate_": optional(record(Certificate)),
-    "n_iter_": optional(either(count(), array("i", "iterations"))),
-}
-_CLASSES = {"classes_": array("biufUO", "classes")}
-_KERNEL_FIT = {"model_": record(KernelModel), "shape_fit_": optional(tuple_of(count()))}
-_PAIRWISE = {
-    "class_weight_": floats("classes"),
-    **dict.fromkeys(("probA_", "probB_"), floats("sigmoids")),
-}
-_LINEAR_FIT = {
-    "model_": record(LinearModel),
-    **dict.fromkeys(("data_loss_", "penalty_loss_", "t_"), optional(instance(int | float))),
-    "loss_history_": optional(array("f", "epochs")),
-}
-_ENCODER = _INPUT | {
-    "numeric_": indices("numbers", "features"),
-    **dict.fromkeys(("fill_", "mean_", "scale_"), floats("numbers")),
-    "flagged_": indices("flags", "features"),
-    "level_columns_": indices("levels", "features"),
-    "level_codes_": indices("levels", least=ABSENT),
-}
-
-_PER_FEATURE = array("f", "features")
-_SEEN = {"n_samples_seen_": either(number(0), array("if", "features"))}
-_SCALERS = {
-    "StandardScaler": _SEEN | dict.fromkeys(("mean_", "var_", "scale_"), optional(_PER_FEATURE)),
-    "MinMaxScaler": _SEEN
-    | dict.fromkeys(("min_", "scale_", "data_min_", "data_max_", "data_range_"), _PER_FEATURE),
-    "MaxAbsScaler": _SEEN | dict.fromkeys(("max_abs_", "scale_"), _PER_FEATURE),
-    "RobustScaler": dict.fromkeys(("center_", "scale_"), optional(_PER_FEATURE)),
-    "Normalizer": {},
-}
 _SCALERS_NEED = {
     "with_mean": "mean_",
     "with_centering": "center_",
     "with_std": "scale_",
     "with_scaling": "scale_",
 }
-
-
-def known_class(name: str) -> type | None:
-    """Return the class that a model file means by `name`, if it may hold one."""
-    if name in _KERNEL_ESTIMATORS + _LINEAR_ESTIMATORS:
-        return getattr(dualgap, name)
-    if name in _SCALERS:
-        return getattr(preprocessing, name)
-    return next((cls for cls in (*_RECORDS, Encoder) if cls.__name__ == name), None)
-
-
-def record_fields(record: Any) -> dict[str, Any]:
-    """Return the fields of a dataclass, without what it has cached."""
-    return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
-
-
-def fitted_attributes(estimator: Any) -> dict[str, Any]:
-    """Return the attributes that `fit` set, by scikit-learn's convention."""
-    return {k: v for k, v in vars(estimator).items() if k.endswith("_") and not k.startswith("_")}
 
 
 def check_model(model: Any) -> None:
@@ -188,21 +62,22 @@ def _check_estimator(estimator: Any) -> Sizes:
         estimator.check_parameters()
     except (InputError, OverflowError) as error:
         raise InputError(str(error)[:300].removesuffix(".")) from None
-    has_kernel, classifies = name in _KERNEL_ESTIMATORS, is_classifier(estimator)
-    specs = _FIT | (_CLASSES if classifies else {}) | (_KERNEL_FIT if has_kernel else _LINEAR_FIT)
-    _check_fitted(estimator, specs | (_PAIRWISE if has_kernel and classifies else {}), sizes)
+    _check_fitted(estimator, ESTIMATORS[name], sizes)
 
     classes = sizes.get("classes", 1)
-    if classifies:
+    if is_classifier(estimator):
         distinct = len(set(estimator.classes_.tolist()))
         require(distinct == classes >= 2, "its classes are not two or more different labels")
     if "problems" in sizes:
         codes = estimator.certificate_.codes
         require(len(codes) and set(codes.tolist()) <= set(Status), "a status is unknown")
-    if has_kernel:
+    if isinstance(estimator.model_, KernelModel):
         _check_kernel_model(estimator.model_, classes, sizes)
     else:
         require(sizes["scores"] == (classes if classes > 2 else 1), "it needs one score per class")
+    if isinstance(estimator.model_, NystroemModel):
+        usable = sizes["landmarks"] and estimator.model_.kernel.name != "precomputed"
+        require(usable, "it has no landmarks, or no kernel for them")
     return sizes
 
 
@@ -224,8 +99,8 @@ def _check_kernel_model(model: KernelModel, classes: int, sizes: Sizes) -> None:
 
 def _check_scaler(scaler: Any, features: int) -> None:
     name = type(scaler).__name__
-    require(name in _SCALERS, f"a {name} cannot stand before the last step of a Pipeline")
-    _check_fitted(scaler, _INPUT | _SCALERS[name], {"features": features})
+    require(name in SCALERS, f"a {name} cannot stand before the last step of a Pipeline")
+    _check_fitted(scaler, SCALERS[name], {"features": features})
     for parameter, value in scaler.get_params().items():
         if parameter == "norm":
             sound = isinstance(value, str) and value in ("l1", "l2", "max")
@@ -248,7 +123,7 @@ def _check_table_model(model: TableModel) -> None:
         require(max(positions) < features.width, "a column is out of range")
     else:
         require((np.diff(features.indices) > 0).all(), "its feature indices are out of order")
-    _check_fitted(encoder, _ENCODER, sizes)
+    _check_fitted(encoder, ENCODER, sizes)
     require((encoder.scale_ > 0).all(), "a scale is not above 0")
     if isinstance(features, Indexed):
         only_numbers = (

@@ -1,7 +1,7 @@
 """Between a model and a tree of JSON that refers to arrays by name.
 
 Plain values stand for themselves. Anything else is an object with one key, which says what it is.
-Only the classes that `checks` describes can be named, so a file cannot choose what code runs.
+Only the classes that `contents` describes can be named, so a file cannot choose what code runs.
 """
 
 import math
@@ -13,8 +13,8 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
 from dualgap.core.errors import InputError
-from dualgap.files.models.checks import fitted_attributes, known_class, record_fields
 from dualgap.files.models.container import Arrays
+from dualgap.files.models.contents import fitted_attributes, known_class, record_fields
 
 MAX_DEPTH = 16
 MAX_LABEL_CHARACTERS = 2**26

@@ -1,0 +1,157 @@
+"""What a model file may hold: its classes, and the type and shape of each of their fields.
+
+The names of classes and fields here are the format. Files that use them must always load.
+"""
+
+import dataclasses
+from typing import Any
+
+from sklearn import preprocessing
+
+import dualgap
+from dualgap.estimators.base import Estimator
+from dualgap.files.models.shapes import (
+    Sizes,
+    Spec,
+    array,
+    check_fields,
+    count,
+    either,
+    floats,
+    indices,
+    instance,
+    number,
+    optional,
+    tuple_of,
+)
+from dualgap.kernels.functions import KERNELS, Kernel
+from dualgap.problems.certificate import Certificate
+from dualgap.problems.kernel.model import KernelModel
+from dualgap.problems.linear.model import LinearModel
+from dualgap.problems.nystroem.model import NystroemModel
+from dualgap.tables.encoder import Encoder
+from dualgap.tables.model import TableModel
+from dualgap.tables.schema import ABSENT, Column, Columns, Indexed
+
+
+def record(cls: type) -> Spec:
+    """Accept a record of `cls` whose fields are as `_RECORDS` says."""
+
+    def accepts(value: Any, sizes: Sizes) -> bool:
+        if type(value) is cls:
+            check_fields(cls.__name__, record_fields(value), _RECORDS[cls], sizes)
+        return type(value) is cls
+
+    return accepts
+
+
+_RECORDS: dict[type, dict[str, Spec]] = {
+    Certificate: {
+        **dict.fromkeys(("primals", "duals", "kkt_violations"), array("f", "problems")),
+        "codes": array("i", "problems"),
+        "note": instance(str),
+    },
+    Kernel: {
+        "name": lambda value, sizes: isinstance(value, str) and value in KERNELS,
+        "gamma": number(0),
+        "degree": count(),
+        "coef0": number(),
+        "function": instance(type(None)),
+    },
+    KernelModel: {
+        "kernel": record(Kernel),
+        "support": indices("vectors"),
+        "vectors": floats("stored vectors", "stored features", sparse=True),
+        "counts": indices("groups", 2**31),
+        "dual_coef": floats("opponents", "vectors"),
+        "intercept": floats("functions"),
+    },
+    LinearModel: {"coef": floats("scores", "features", sparse=True), "intercept": floats("scores")},
+    NystroemModel: {
+        "kernel": record(Kernel),
+        "landmarks": floats("landmarks", "features", sparse=True),
+        "coef": floats("scores", "landmarks"),
+        "intercept": floats("scores"),
+    },
+    Column: {
+        "name": instance(str),
+        "position": count(),
+        "categories": optional(tuple_of(instance(str))),
+        "missing": tuple_of(instance(str)),
+        "unit": instance(str),
+    },
+    Columns: {"columns": tuple_of(record(Column)), "width": count(), "has_header": instance(bool)},
+    Indexed: {"indices": indices("features", 2**31), "dense": instance(bool)},
+    TableModel: {
+        "features": either(record(Columns), record(Indexed)),
+        "target": record(Column),
+        "encoder": instance(Encoder),
+        "estimator": instance(Estimator),
+        "offset": number(),
+        "scale": number(0),
+    },
+}
+
+_INPUT = {
+    "n_features_in_": count("features", 1),
+    "feature_names_in_": optional(array("O", "features")),
+}
+_FIT = _INPUT | {
+    "certificate_": optional(record(Certificate)),
+    "n_iter_": optional(either(count(), array("i", "iterations"))),
+}
+_CLASSES = {"classes_": array("biufUO", "classes")}
+_KERNEL_FIT = _FIT | {"model_": record(KernelModel), "shape_fit_": optional(tuple_of(count()))}
+_PAIRWISE = {
+    "class_weight_": floats("classes"),
+    **dict.fromkeys(("probA_", "probB_"), floats("sigmoids")),
+}
+_LINEAR_FIT = _FIT | {
+    "model_": record(LinearModel),
+    **dict.fromkeys(("data_loss_", "penalty_loss_", "t_"), optional(instance(int | float))),
+    "loss_history_": optional(array("f", "epochs")),
+}
+ESTIMATORS = {
+    **dict.fromkeys(("SVC", "NuSVC"), _KERNEL_FIT | _CLASSES | _PAIRWISE),
+    **dict.fromkeys(("SVR", "NuSVR", "OneClassSVM"), _KERNEL_FIT),
+    **dict.fromkeys(("LinearSVC", "HingeClassifier"), _LINEAR_FIT | _CLASSES),
+    "LinearSVR": _LINEAR_FIT,
+    "NystroemSVC": _FIT | _CLASSES | {"model_": record(NystroemModel)},
+}
+ENCODER = _INPUT | {
+    "numeric_": indices("numbers", "features"),
+    **dict.fromkeys(("fill_", "mean_", "scale_"), floats("numbers")),
+    "flagged_": indices("flags", "features"),
+    "level_columns_": indices("levels", "features"),
+    "level_codes_": indices("levels", least=ABSENT),
+}
+
+_PER_FEATURE = array("f", "features")
+_SEEN = _INPUT | {"n_samples_seen_": either(number(0), array("if", "features"))}
+SCALERS = {
+    "StandardScaler": _SEEN | dict.fromkeys(("mean_", "var_", "scale_"), optional(_PER_FEATURE)),
+    "MinMaxScaler": _SEEN
+    | dict.fromkeys(("min_", "scale_", "data_min_", "data_max_", "data_range_"), _PER_FEATURE),
+    "MaxAbsScaler": _SEEN | dict.fromkeys(("max_abs_", "scale_"), _PER_FEATURE),
+    "RobustScaler": _INPUT | dict.fromkeys(("center_", "scale_"), optional(_PER_FEATURE)),
+    "Normalizer": _INPUT,
+}
+
+
+def known_class(name: str) -> type | None:
+    """Return the class that a model file means by `name`, if it may hold one."""
+    if name in ESTIMATORS:
+        return getattr(dualgap, name)
+    if name in SCALERS:
+        return getattr(preprocessing, name)
+    return next((cls for cls in (*_RECORDS, Encoder) if cls.__name__ == name), None)
+
+
+def record_fields(record: Any) -> dict[str, Any]:
+    """Return the fields of a dataclass, without what it has cached."""
+    return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
+
+
+def fitted_attributes(estimator: Any) -> dict[str, Any]:
+    """Return the attributes that `fit` set, by scikit-learn's convention."""
+    return {k: v for k, v in vars(estimator).items() if k.endswith("_") and not k.startswith("_")}
