@@ -1,8 +1,7 @@
-"""Products with rows that are dense or sparse, float32 or float64, all summed in float64.
+"""Rows as compiled code reads them: dense or sparse, float32 or float64, summed in float64.
 
 Each row is read as `(x − centre, bias)`, without a copy: weights have one entry more than there
-are features, and the last is the intercept. Weights are laid out as parts × width × entries, and
-whatever there is one of per row as parts × rows × width. Parts are independent problems.
+are features, and the last is the intercept.
 """
 
 from typing import Any, NamedTuple
@@ -14,11 +13,11 @@ from numba import uint64, void
 from numba.core import cgutils
 from numba.extending import intrinsic, overload, register_jitable
 
-from dualgap.core.arrays import Floats, Indices, Mask, Rows, spans
-from dualgap.core.compiled import compiled, inner
+from dualgap.core.arrays import Floats, Indices, Rows, spans
+from dualgap.core.compiled import compiled
 from dualgap.core.run import Run
 
-_TILE = 32_768  # entries that stay in the L2 cache while they are used again
+TILE = 32_768  # entries that stay in the L2 cache while they are used again
 
 
 inlined = register_jitable(forceinline=True, _nrt=False, error_model="numpy")
@@ -145,7 +144,8 @@ def squared_norm(rows: Packed, i: int) -> float:
 
 
 @inlined
-def _copy_row(rows: Packed, i: int, tile: Floats, slot: int) -> None:
+def copy_row(rows: Packed, i: int, tile: Floats, slot: int) -> None:
+    """Write dense row `i`, with its bias, into `tile[slot]`."""
     d = uint64(len(rows.centre))
     start = uint64(i) * d
     for j in range(d):
@@ -153,60 +153,9 @@ def _copy_row(rows: Packed, i: int, tile: Floats, slot: int) -> None:
     tile[slot, d] = rows.bias
 
 
-@compiled
-def multiply(rows: Packed, W: Floats, live: Mask) -> Floats:
-    """Return the scores of every row under the `live` parts of `W`, and 0 for the others."""
-    parts, width, entries = W.shape
-    scores = np.zeros((parts, rows.size, width))
-    chosen = np.flatnonzero(live)
-    if not rows.dense or len(chosen) * width < 3:
-        for part in chosen:
-            weights = W[part]
-            for k in range(width):
-                for i in range(rows.size):
-                    scores[part, i, k] = dot(rows, i, weights, k)
-        return scores
-    stacked = np.empty((len(chosen) * width, entries))
-    for at in range(len(stacked)):
-        for j in range(entries):
-            stacked[at, j] = W[chosen[at // width], at % width, j]
-    step = min(max(_TILE // max(entries, len(stacked)), 8), rows.size)
-    tile = np.zeros((step, entries))
-    for first in range(0, rows.size, step):
-        size = min(step, rows.size - first)
-        for slot in range(size):
-            _copy_row(rows, first + slot, tile, slot)
-        product = np.dot(tile, stacked.T)
-        for at, part in enumerate(chosen):
-            for slot in range(size):
-                for k in range(width):
-                    scores[part, first + slot, k] = product[slot, at * width + k]
-    return scores
-
-
-@compiled
-def accumulate(rows: Packed, amounts: Floats, live: Mask) -> Floats:
-    """Return the sum of the rows, weighted by `amounts`. Zero amounts cost nothing."""
-    parts, _, width = amounts.shape
-    d = len(rows.centre)
-    sums = np.zeros((parts, width, d + 1))
-    step = max(_TILE // (d + 1), 8) if rows.dense else max(rows.size, 1)
-    for first in range(0, rows.size, step):
-        for part in range(parts):
-            if not live[part]:
-                continue
-            into = sums[part]
-            for i in range(first, min(first + step, rows.size)):
-                for k in range(width):
-                    if amounts[part, i, k] != 0:
-                        add(rows, i, amounts[part, i, k], into, k)
-                        into[k, d] += amounts[part, i, k] * rows.bias
-    return sums
-
-
 def compress(X: Floats, run: Run) -> Rows:
     """Return dense rows as CSR, several times faster than SciPy does."""
-    tiles = spans(len(X), max(16 * _TILE // X.shape[1], 1))
+    tiles = spans(len(X), max(16 * TILE // X.shape[1], 1))
     counts = run.map(lambda at: _count_stored(_frozen(X[at]), X.shape[1]), tiles)
     starts = np.concatenate([[0], *counts]).cumsum()
     values, columns = np.empty(starts[-1], X.dtype), np.empty(starts[-1], np.int32)
@@ -237,71 +186,3 @@ def _store(flat: Floats, features: int, starts: Indices, values: Floats, columns
             count += uint64(flat[first + j] != 0)
         for at in range(count):
             values[start + at], columns[start + at] = flat[first + found[at]], found[at]
-
-
-@compiled
-def column_squares(rows: Packed, amounts: Floats) -> Floats:
-    """Return the sum of the squared rows, for each column of `amounts` (rows × width)."""
-    d = uint64(len(rows.centre))
-    sums = np.zeros((amounts.shape[1], len(rows.centre) + 1))
-    for i in range(rows.size):
-        for k in range(amounts.shape[1]):
-            amount = amounts[i, k]
-            if amount == 0:
-                continue
-            sums[k, d] += amount * rows.bias
-            if rows.dense:
-                for j in range(d):
-                    value = rows.values[uint64(i) * d + j] - rows.centre[j]
-                    sums[k, j] += amount * value * value
-            else:
-                for at in range(rows.starts[i], rows.starts[i + 1]):
-                    sums[k, rows.columns[at]] += amount * np.float64(rows.values[at]) ** 2
-    return sums
-
-
-@inner
-def gram(rows: Packed, picked: Indices, amounts: Floats, entries: Indices) -> Floats:
-    """Return `Σ amount · x xᵀ` over the `picked` rows, for their ascending `entries` alone."""
-    size, d = len(entries), len(rows.centre)
-    total = np.zeros((size, size))
-    if rows.dense:
-        step = min(max(_TILE // (2 * d + 2), 256), max(len(picked), 1))
-        row, plain, scaled = np.empty((1, d + 1)), np.empty((step, size)), np.empty((step, size))
-        for first in range(0, len(picked), step):
-            count = min(step, len(picked) - first)
-            for slot in range(count):
-                if size == d + 1:
-                    _copy_row(rows, picked[first + slot], plain, slot)
-                else:
-                    _copy_row(rows, picked[first + slot], row, 0)
-                    for j in range(size):
-                        plain[slot, j] = row[0, uint64(entries[j])]
-                amount = amounts[first + slot]
-                for j in range(size):
-                    scaled[slot, j] = amount * plain[slot, j]
-            product = np.dot(scaled[:count].T, plain[:count])
-            for a in range(size):
-                for b in range(size):
-                    total[a, b] += product[a, b]
-        return total
-
-    place = np.full(d + 1, -1)
-    for at, j in enumerate(entries):
-        place[j] = at
-    places, values = np.empty(size + 1, np.uint64), np.empty(size + 1)
-    for slot, i in enumerate(picked):
-        count = 0
-        for at in range(rows.starts[i], rows.starts[i + 1]):
-            places[count], values[count] = place[rows.columns[at]], rows.values[at]
-            count += place[rows.columns[at]] >= 0
-        places[count], values[count] = place[d], rows.bias
-        count += place[d] >= 0
-        for a in range(count):
-            amount = amounts[slot] * values[a]
-            for b in range(a + 1):
-                total[places[a], places[b]] += amount * values[b]
-    for a in range(size):
-        for b in range(a):
-            total[b, a] = total[a, b]
-    return total

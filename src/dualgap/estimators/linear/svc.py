@@ -39,7 +39,7 @@ class LinearSVC(LinearClassifier):
         `"crammer_singer"` ignores `penalty` and `loss`, as in scikit-learn.
     fit_intercept : bool, default=True
     intercept_scaling : float, default=1
-        With `penalize_intercept`, the intercept is penalised as a weight of `b / intercept_scaling`.
+        With `penalize_intercept`, the intercept counts as a weight of `b / intercept_scaling`.
     class_weight : dict or "balanced", optional
         Factors on `C`. With three or more classes one against the rest, a class's factor counts in
         its own problem only, as in scikit-learn.
@@ -139,7 +139,7 @@ class LinearSVC(LinearClassifier):
         return problem, (float(self.C) * factors)[data.y] * data.weights
 
     def l1_threshold(self, data: Data, run: Run) -> float:
-        """Return the `C` above which L1 lets the first weight leave 0; infinite if none ever does."""
+        """Return the `C` above which L1 lets a weight leave 0, or infinity if it never does."""
         slope = l1_threshold(*self.pose_on_rows(data), run)
         return self.C / slope if slope > 0 else np.inf
 

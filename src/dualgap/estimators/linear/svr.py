@@ -31,7 +31,7 @@ class LinearSVR(RegressorMixin, LinearEstimator):
     loss : {"epsilon_insensitive", "squared_epsilon_insensitive"}, default="epsilon_insensitive"
     fit_intercept : bool, default=True
     intercept_scaling : float, default=1.0
-        With `penalize_intercept`, the intercept is penalised as a weight of `b / intercept_scaling`.
+        With `penalize_intercept`, the intercept counts as a weight of `b / intercept_scaling`.
     dual : "auto" or bool, default="auto"
         Ignored: the solver is chosen from the data.
     verbose : bool or int, default=0

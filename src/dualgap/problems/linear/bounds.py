@@ -13,7 +13,6 @@ import numpy as np
 from dualgap.core.arrays import Floats, Indices, Mask
 from dualgap.core.blocks import Block, Blocks, Largest, MemoryBlocks, StoredBlock, Sums
 from dualgap.core.compiled import compiled
-from dualgap.core.rows import accumulate, multiply
 from dualgap.core.run import Run
 from dualgap.problems.certificate import Certificate, Status, earned_codes, relative_gaps
 from dualgap.problems.linear.balance import balanced, flows_of, shares_to_keep
@@ -130,19 +129,19 @@ def _survey(
     block: Block, state: RowState, message: tuple[Loss, Frame, Floats, Floats | None, float, Mask]
 ) -> tuple[RowState, Sums]:
     loss, frame, W, shares, stretch, live = message
-    rows, y, costs = frame.pack(block.X), block.y, block.costs
-    scores = multiply(rows, W, live)
+    rows, y, costs = frame.products(block.X), block.y, block.costs
+    scores = rows.multiply(W, live)
     duals = state.duals if shares is None else balanced(y, state.duals, shares)
     sums = totals(loss, y, costs, scores, duals, stretch, live)
     violations = Largest(_violations(loss, y, costs, scores, duals, live))
-    return state._replace(scores=scores), (sums, accumulate(rows, duals, live), violations)
+    return state._replace(scores=scores), (sums, rows.accumulate(duals, live), violations)
 
 
 @compiled
 def _violations(
     loss: Loss, y: Floats, costs: Floats, scores: Floats, duals: Floats, live: Mask
 ) -> Floats:
-    """Return how far a proximal step moves any `dual / cost`: 0 just when the KKT conditions hold."""
+    """Return how far a proximal step moves any `dual / cost`: 0 where the KKT conditions hold."""
     parts, size, width = scores.shape
     ones, moved, largest = np.ones(parts), np.empty(duals.shape), np.zeros(parts)
     respond(loss, y, costs, scores, scores, np.zeros(parts), duals, ones, live, moved)

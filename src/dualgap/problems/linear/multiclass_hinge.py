@@ -1,4 +1,4 @@
-"""The multiclass hinge loss and its subgradient, in plain NumPy: two matrix products and no loop."""
+"""The multiclass hinge loss and its subgradient, in plain NumPy: two matrix products."""
 
 import numpy as np
 

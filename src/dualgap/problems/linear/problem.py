@@ -11,11 +11,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from dualgap.core.arrays import Floats, Mask, Rows
 from dualgap.core.blocks import Block, Blocks, Largest, Sums
 from dualgap.core.compiled import compiled
-from dualgap.core.rows import Packed, add, column_squares, pack
+from dualgap.core.products import Products, StoredProducts
+from dualgap.core.rows import Packed, add, pack
 from dualgap.problems.certificate import Certificate
 from dualgap.problems.linear.losses import HINGE, TUBE, Loss
 from dualgap.problems.linear.penalty import Penalty
@@ -87,9 +89,11 @@ class Frame(NamedTuple):
     unit: float  # the size of a change in the scores that matters
     intercepts: Floats  # for each part, a good one while the weights are 0
 
-    def pack(self, X: Rows) -> Packed:
-        """Return rows as they are read in this frame."""
-        return pack(X, self.centre, self.bias)
+    def products(self, X: Rows | Products) -> Products:
+        """Return rows as they are read in this frame. A block may bring `Products` of its own."""
+        if isinstance(X, np.ndarray) or sp.issparse(X):
+            return StoredProducts(pack(X, self.centre, self.bias))
+        return X
 
     def enter(self, W: Floats) -> Floats:
         """Return the weights that give centred rows the scores that `W` gives the raw ones."""
@@ -131,8 +135,8 @@ def find_frame(problem: Problem, blocks: Blocks) -> Frame:
 
 def _describe(block: Block, state: Any, problem: Problem) -> tuple[Any, Sums]:
     row_sum = np.zeros((1, problem.features + 1))
-    if problem.has_free_intercept and (rows := pack(block.X, row_sum[0, :-1].copy(), 1.0)).dense:
-        _add_sample(rows, block.costs, row_sum)
+    if problem.has_free_intercept and isinstance(X := block.X, np.ndarray):
+        _add_sample(pack(X, np.zeros(problem.features), 1.0), block.costs, row_sum)
     own, moments, extremes = _describe_targets(block.y, block.costs, problem.loss.labels)
     return state, (row_sum[0], own, moments, Largest(extremes))
 
@@ -171,4 +175,4 @@ def spreads(frame: Frame, blocks: Blocks) -> Floats:
 
 
 def _spreads(block: Block, state: Any, frame: Frame) -> tuple[Any, Sums]:
-    return state, (column_squares(frame.pack(block.X), block.costs.reshape(-1, 1))[0],)
+    return state, (frame.products(block.X).column_squares(block.costs.reshape(-1, 1))[0],)

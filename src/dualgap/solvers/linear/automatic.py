@@ -98,13 +98,14 @@ def _newton_work(problem: Problem, whole: StoredBlock) -> float:
         ) / parts + 50 * width * rows**2
     one_pass = width * (stored + 15 * rows)
     unknowns = width * (min(entries, rows // 2) if l1 else entries)
-    steps = (8 if loss.squared else 22) * (2 if l1 or width > 1 else 1)
+    steps = (6 if loss.squared else 22) * (2 if l1 or width > 1 else 1)
     if unknowns > LARGEST_FORMED:
-        return steps * (60 * one_pass + 3e7)
-    outer = unknowns / width * 0.15 if dense else stored / rows * 0.5
+        return steps * (150 * one_pass + 3e7)
+    used = stored / rows * unknowns / (width * entries)  # of a row's entries
+    hessians = width * rows * used**2 * (0.15 if dense else 0.5) * (1 + steps / 10)
     factor = unknowns**3 / 40 + 10 * unknowns**2
-    python = 40_000 + 300_000 / parts
-    return width * stored * outer * (1 + steps / 10) + steps * (one_pass + factor + python)
+    python = (40_000 + 150_000 / parts) * (2 if l1 else 1) + 20 * width * entries
+    return hessians + steps * (one_pass + factor + python)
 
 
 def _solve_group(
@@ -115,7 +116,7 @@ def _solve_group(
     if start is not None and start.duals is not None:
         start = start._replace(duals=_feasible(problem, whole, start.duals))
     budget = _newton_work(problem, whole)
-    # Only Newton's method ends on the optimum itself, with L1's zeros and an unpenalised dual exact.
+    # Only Newton's method ends on the optimum itself, as a dual without a penalty needs too.
     exacting = tol < 1e-7 and budget < 1e9
     if problem.penalty.is_void or exacting:
         return _by_newton(problem, whole, blocks, frame, run, tol, max_iter, start)

@@ -10,13 +10,13 @@ The steps need a strongly convex penalty. A free intercept, and weights without 
 from a *tether*, `tether/2 · ‖w − centre‖²`, whose centre follows them: a proximal-point method.
 """
 
-
 import numpy as np
 
 from dualgap.core.arrays import Floats, Mask
 from dualgap.core.blocks import MemoryBlocks, StoredBlock
 from dualgap.core.compiled import compiled
-from dualgap.core.rows import Packed, accumulate, squared_norm
+from dualgap.core.products import StoredProducts
+from dualgap.core.rows import Packed, pack, squared_norm
 from dualgap.core.run import Progress, Run
 from dualgap.problems.certificate import Status
 from dualgap.problems.linear.bounds import Bounds, Judge, RowState
@@ -37,12 +37,12 @@ from dualgap.solvers.linear.sweeps import (
 # Work is counted in entries of the rows.
 _CALL = 200_000_000  # between two looks at the clock
 _LOOK = 300_000  # what Python adds to a look at the bounds
-_TRIFLE = 10_000  # so little that a solved part may as well go on to many more digits
+_TRIFLE = 500_000  # work × rows, below which a solved part may as well go on to many more digits
 
 _TETHER = 0.4  # makes a row's inertia about `1 / (0.4 · cost)` margins
 _INTERCEPT = 0.05  # the intercept's share of a row's inertia
 _LEEWAY = 0.5  # duals stay in play while they rest by less than this share of the latest moves
-_HOPE = 100
+_B = 10
 _FIRST = 2
 _ROUND = 10
 
@@ -53,17 +53,23 @@ class Descent:
     def __init__(self, judge: Judge, whole: StoredBlock, run: Run) -> None:
         self.judge, self.run = judge, run
         self.loss, self.penalty, _, _ = judge.problem
-        rows, size = judge.frame.pack(whole.X), len(whole.y)
+        rows, size = pack(whole.X, judge.frame.centre, judge.frame.bias), len(whole.y)
         self.table = Table(rows, whole.y, whole.costs, np.full(size, -1.0))
         self.typical = _typical_row(rows, whole.costs)
         self.sweep_work = self.loss.width * (len(rows.values) + VISIT * size)
 
     def least_work(self) -> float:
         """Return a hopeful guess of the work for one part."""
+        rows, (norm, cost) = self.table.rows, self.typical
+        wideness = len(rows.values) / rows.size**2
         if self.penalty.l2 == 0 or self.penalty.l1 > 0:
-            return self.sweep_work * (30 if self.loss.squared else 200)
-        norm, cost = self.typical  # a dual needs about their product in steps to reach its bound
-        return self.sweep_work * min(10 + 3 * norm * cost / self.judge.frame.unit, _HOPE)
+            return self.sweep_work * (40 if self.loss.squared else 400) * max(wideness, 1) ** 0.5
+        # A dual takes this many steps to reach its bound, but few get there if the rows are wide.
+        steps = min(
+            norm * cost / self.judge.frame.unit,
+            30 if len(rows.centre) * self.loss.width > rows.size / 10 else 300,
+        )
+        return self.sweep_work * (12 + 4 * steps)
 
     def start(self, W: Floats, duals: Floats | None) -> None:
         """Start from `duals`, which will be overwritten, with the tethers centred on `W`."""
@@ -71,7 +77,9 @@ class Descent:
         size = rows.size
         self.duals = np.zeros((parts, size, width)) if duals is None else duals
         self.W = np.zeros(W.shape)
-        V = np.zeros(W.shape) if duals is None else -accumulate(rows, duals, np.ones(parts, bool))
+        V = np.zeros(W.shape)
+        if duals is not None:
+            V -= StoredProducts(rows).accumulate(duals, np.ones(parts, bool))
         tethers, gains = self._tethers(), np.empty((parts, width + 1))
         order = np.empty((parts, size), np.uint32)
         playing = np.empty((parts, size if width > 1 else 0, width), bool)
@@ -88,6 +96,7 @@ class Descent:
         if penalty.l2 == 0 or penalty.l1 > 0:
             tether = max(_TETHER * cost * norm / frame.unit - penalty.l2, 0.0)
         wanted = (penalty.l2 + tether) / (max(_INTERCEPT, 2 / rows.size) * norm)
+        wanted = min(wanted, frame.total_cost / (_B * frame.unit))  # light costs must still move it
         return tether, max(wanted - penalty.l2 * penalty.reach**2, 0.0) * frame.bias
 
     def solve(self, tol: float, max_iter: int, budget: float) -> tuple[Bounds, Status]:
@@ -95,7 +104,7 @@ class Descent:
         parts, sweeps = len(self.W), max_iter if max_iter > 0 else 10_000
         live, solved = np.ones(parts, bool), np.zeros(parts, bool)
         aims, gaps = np.full(parts, 0.4 * tol), np.ones(parts)
-        scores, bounds, history = self.duals, None, [(np.zeros(parts), gaps)]
+        scores, bounds, history = self.duals, None, [(np.zeros(parts), gaps, np.zeros(parts))]
 
         def descend(p: int) -> None:
             known = (bounds.primals[p], bounds.violations[p]) if bounds else (0.0, 0.0)
@@ -119,8 +128,8 @@ class Descent:
                 # A generous limit was not meant to keep Newton's method from its turn.
                 return bounds, Status.MAX_ITER if max_iter < 5 else Status.STALLED
             aims[solved & ((gaps < 3 * tol) | (gaps > 0.3 * last))] *= 0.4
-            history.append((self.work.copy(), np.minimum(gaps, history[-1][1])))
-            live &= (self.work < budget) & (_work_ahead(history, tol) < budget)
+            history.append((self.work.copy(), np.minimum(gaps, history[-1][1]), bounds.duals))
+            live &= self._is_promising(history, tol, budget)
             if not live.any():
                 return bounds, Status.STALLED
 
@@ -159,15 +168,21 @@ class Descent:
         bounds = self.judge.bounds(self.W, live)
         return bounds, np.concatenate([state.scores for state in blocks.states], axis=1)
 
-
-def _work_ahead(history: list[tuple[Floats, Floats]], tol: float) -> Floats:
-    """Guess the work that remains, from each round's total work and best gap."""
-    work, gaps = history[-1]
-    earlier_work, earlier_gaps = history[len(history) // 2 - 1]
-    rate = np.maximum(np.log((earlier_gaps + tol) / (gaps + tol)), 0.02) / (work - earlier_work + 1)
-    # At first the duals only grow toward their bounds, at a steady pace.
-    growing = 2 * work / np.maximum(1 - gaps, 1e-9)
-    return np.where(gaps > 0.3, growing, np.log(np.maximum(gaps / tol, 1)) / rate)
+    def _is_promising(self, history: list[tuple[Floats, ...]], tol: float, budget: float) -> Mask:
+        """Judge by each round's total work, best gap and dual whether to stay within `budget`."""
+        work, gaps, duals = history[-1]
+        old_work, old_gaps, old_duals = history[(len(history) - 1) // 2]
+        odds, old_odds = (np.maximum(g, tol) / np.maximum(1 - g, 1e-9) for g in (gaps, old_gaps))
+        ahead = np.log(odds / tol) / np.maximum(np.log(old_odds / odds), 0.02) * (work - old_work)
+        # At first the duals only grow toward their bounds, at a steady pace.
+        growing = (duals >= 1.5 * old_duals) & (gaps > 0.3)
+        ahead = np.where(growing, 2 * work * (1 + odds), ahead)
+        # Where the rows are all but separable, Newton's method needs many more steps too.
+        frame = self.judge.frame
+        budgets = np.where(
+            ~growing & (duals < 0.02 * frame.total_cost * frame.unit), 4 * budget, budget
+        )
+        return (work < 0.05 * budgets) | (np.maximum(work, ahead) < budgets)
 
 
 @compiled
@@ -229,7 +244,9 @@ def _sweep_until(
         if loss.kind != TUBE:
             gap = min(gap, 4 * size * largest / unit)  # what it costs to stretch the weights
         gap += imbalance * unit + (size * pull / penalty.l1 if penalty.l1 > 0 else 0.0)
-        solved = largest == 0 or gap <= aim * size * (1e-6 if work < _TRIFLE else 1.0)
+        solved = largest == 0 or gap <= aim * size * (
+            1e-6 if work * table.rows.size < _TRIFLE else 1.0
+        )
         if solved and few and not whole:
             count, solved = select(table, loss, iterate, iterate.duals, np.inf), False
             leeway, whole = np.inf, True

@@ -121,4 +121,5 @@ class Hessians:
             return image if normals is None else image + (normals @ vector) @ normals
 
         bent = self.blocks.reduce(rounds.diagonal, (self.frame, part))[0][chosen]
-        return Implicit(multiply, ease * bent + diagonal)
+        # Full scaling would spread the many eigenvalues that wide rows leave equal to the penalty.
+        return Implicit(multiply, 0.01 * ease * bent + diagonal)

@@ -108,6 +108,8 @@ class _Newton:
         parts, width, _ = problem.shape
         self.l1, self.l2 = penalty.per_entry(problem.features)
         self.spreads = spreads(frame, self.blocks)
+        # Centring leaves a constant feature as rounding error, which must not be fitted.
+        self.spreads[:-1] *= self.spreads[:-1] > frame.total_cost * (1e-13 * frame.centre) ** 2
         self.used = np.repeat(self.spreads[None] > 0, width, axis=0)
         self.W = self.used * (frame.origin(problem) if start is None else frame.enter(start))
         self.hessians = Hessians(self.blocks, loss.squared and penalty.l1 == 0)
@@ -178,7 +180,7 @@ class _Newton:
         primals, duals, losses, _ = self.judge.estimate(self.W, sums, image, live)
         slack, travel = losses - sums[2] + sums[3] - sums[4], self.softness * travel
         if self.ball:
-            primals, slack, travel = (primals, slack, travel) + self.ball.errors(self.W)
+            primals, slack, travel = np.array([primals, slack, travel]) + self.ball.errors(self.W)
         if self.judge.problem.has_free_intercept:
             duals -= (abs(image[..., -1]) * (abs(self.W[..., -1]) + self.unit)).sum(axis=1)
         np.copyto(self.gaps, (primals - np.maximum(duals, 0)) / (primals + 1e-300), where=live)

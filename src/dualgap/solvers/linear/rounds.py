@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dualgap.core.arrays import Floats, Indices, Mask
+from dualgap.core.arrays import Floats, Mask
 from dualgap.core.blocks import Block, Sums
-from dualgap.core.compiled import compiled, inner
-from dualgap.core.rows import Packed, accumulate, add, column_squares, dot, gram, multiply
+from dualgap.core.compiled import compiled
 from dualgap.problems.linear.bounds import RowState
 from dualgap.problems.linear.losses import Loss, bends, respond, totals
 from dualgap.problems.linear.problem import Frame
@@ -27,7 +26,7 @@ def begin(
 ) -> tuple[RowState, Sums]:
     """Score the starting weights. Anchor at the state's duals if they are to be kept, or at 0."""
     setting, W, keep_duals = message
-    scores = multiply(setting.frame.pack(block.X), W, setting.live)
+    scores = setting.frame.products(block.X).multiply(W, setting.live)
     zeros = np.zeros(scores.shape)
     duals = state.duals if state is not None and keep_duals else zeros
     return RowState(duals, scores, duals, zeros, zeros), ()
@@ -46,7 +45,7 @@ def gradient(
     duals = np.empty(scores.shape) if live.all() else state.duals.copy()
     respond(loss, y, costs, scores, scores, 0 * steps, anchors, softness, live, duals)
     sums = totals(loss, y, costs, scores, duals, stretch, live)
-    image = accumulate(frame.pack(block.X), duals, live)
+    image = frame.products(block.X).accumulate(duals, live)
     travel = 0.0 if loss.squared else _travel(costs, duals, anchors, live)
     return RowState(duals, scores, anchors, state.change, state.bends), (sums, image, travel)
 
@@ -57,7 +56,7 @@ def slopes(
     """Sum the loss's slope at `steps` along a new direction, or along the last one."""
     (loss, frame, softness, live), direction, steps = message
     if direction is not None:
-        state = state._replace(change=multiply(frame.pack(block.X), direction, live))
+        state = state._replace(change=frame.products(block.X).multiply(direction, live))
     _, scores, anchors, change, _ = state
     scratch = np.empty(scores.shape)
     args = scores, change, steps, anchors, softness, live, scratch
@@ -71,16 +70,17 @@ def hessians(
     (loss, frame, _, live), chosen, change_only = message
     now = bends(loss, block.y, block.costs, state.duals, live)
     amounts = now - state.bends if change_only else now
-    rows = frame.pack(block.X) if chosen else None
-    hessian = _separate_hessian if loss.width == 1 else _joint_hessian
-    sums = tuple(hessian(rows, amounts[part], mask) for part, mask in chosen.items())
+    if not chosen:
+        return state._replace(bends=now), ()
+    rows = frame.products(block.X)
+    sums = tuple(rows.hessian(amounts[part], mask) for part, mask in chosen.items())
     return state._replace(bends=now), sums
 
 
 def diagonal(block: Block, state: RowState, message: tuple[Frame, int]) -> tuple[RowState, Sums]:
     """Sum the diagonal of one part's Hessian; for a joint loss, at most twice that."""
     frame, part = message
-    return state, (column_squares(frame.pack(block.X), state.bends[part]),)
+    return state, (frame.products(block.X).column_squares(state.bends[part]),)
 
 
 def product(
@@ -88,7 +88,7 @@ def product(
 ) -> tuple[RowState, Sums]:
     """Sum the product of one part's Hessian with a vector."""
     frame, part, V = message
-    return state, (_product(frame.pack(block.X), state.bends[part], V),)
+    return state, (frame.products(block.X).product(state.bends[part], V),)
 
 
 @compiled
@@ -114,79 +114,4 @@ def _travel(costs: Floats, duals: Floats, anchors: Floats, live: Mask) -> Floats
                 squares += (duals[p, i, k] - anchors[p, i, k]) ** 2
             total += squares / costs[i] if costs[i] > 0 else 0.0
         result[p] = total
-    return result
-
-
-@inner
-def _nonzero(amounts: Floats, k: int) -> tuple[Indices, Floats]:
-    """Return the places and values of the entries of column `k` that are not 0."""
-    picked, values, count = np.empty(len(amounts), np.int64), np.empty(len(amounts)), 0
-    for i in range(len(amounts)):
-        picked[count], values[count] = i, amounts[i, k]
-        count += amounts[i, k] != 0
-    return picked[:count], values[:count]
-
-
-@compiled
-def _separate_hessian(rows: Packed, amounts: Floats, chosen: Mask) -> Floats:
-    picked, values = _nonzero(amounts, 0)
-    return gram(rows, picked, values, np.flatnonzero(chosen[0]))
-
-
-@compiled
-def _joint_hessian(rows: Packed, amounts: Floats, chosen: Mask) -> Floats:
-    """Sum by pairs of classes: removing the mean of `m` is `1/m` of a difference for each pair."""
-    width, entries = chosen.shape
-    place, size = np.full((width, entries), -1), 0
-    for k in range(width):
-        for j in range(entries):
-            if chosen[k, j]:
-                place[k, j], size = size, size + 1
-    members = np.zeros(len(amounts))
-    for i in range(len(amounts)):
-        for k in range(width):
-            members[i] += amounts[i, k] != 0
-    hessian, either = np.zeros((size, size)), np.empty(entries, np.int64)
-    picked, shares = np.empty(len(amounts), np.int64), np.empty(len(amounts))
-    for first in range(width):
-        candidates, values = _nonzero(amounts, first)
-        for second in range(first):
-            count = used = 0
-            for at, i in enumerate(candidates):
-                picked[count], shares[count] = i, values[at] / members[i]
-                count += amounts[i, second] != 0
-            if count == 0:
-                continue
-            for j in range(entries):
-                either[used] = j
-                used += chosen[first, j] | chosen[second, j]
-            pair = gram(rows, picked[:count], shares[:count], either[:used])
-            for k in (first, second):
-                for other in (first, second):
-                    sign = 1.0 if k == other else -1.0
-                    for a in range(used):
-                        row = place[k, either[a]]
-                        for b in range(used if row >= 0 else 0):
-                            column = place[other, np.uint64(either[b])]
-                            if column >= 0:
-                                hessian[np.uint64(row), np.uint64(column)] += sign * pair[a, b]
-    return hessian
-
-
-@compiled
-def _product(rows: Packed, amounts: Floats, V: Floats) -> Floats:
-    width = len(V)
-    result, changes = np.zeros(V.shape), np.empty(width)
-    for i in range(rows.size):
-        total, count = 0.0, 0
-        for k in range(width):
-            if amounts[i, k] != 0:
-                changes[k] = dot(rows, i, V, k)
-                total, count = total + changes[k], count + 1
-        mean = total / count if width > 1 else 0.0
-        for k in range(width if count else 0):
-            if amounts[i, k] != 0:
-                amount = amounts[i, k] * (changes[k] - mean)
-                add(rows, i, amount, result, k)
-                result[k, -1] += amount * rows.bias
     return result

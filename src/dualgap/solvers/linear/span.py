@@ -5,16 +5,15 @@ from scipy.linalg.lapack import dpstrf, dtrtrs
 
 from dualgap.core.arrays import Floats, Rows, spans
 from dualgap.core.blocks import total
-from dualgap.core.rows import accumulate, multiply
 from dualgap.core.run import Run
 from dualgap.problems.linear.problem import Frame
 
 
 class Span:
-    """`rows` have the products that those of `X` have in `frame`, with at most one feature a row."""
+    """Narrow `rows`, with the products that those of `X` have in `frame`."""
 
     def __init__(self, X: Rows, frame: Frame, run: Run) -> None:
-        self.packed = frame.pack(X)._replace(bias=0.0)
+        self.wide = frame._replace(bias=0.0).products(X)
         factor, order, rank, _ = dpstrf(_products(X, frame.centre, run), lower=True)
         factor = np.tril(factor[:, :rank]) if rank else np.eye(len(order), 1) * 1e-100
         self.basis, self.triangle = order[: factor.shape[1]] - 1, factor[: factor.shape[1]]
@@ -25,17 +24,17 @@ class Span:
         """Return the weights that give `rows` the scores that `W` gives `X`."""
         parts, width, entries = W.shape
         stacked = W.reshape(1, parts * width, entries)
-        scores = multiply(self.packed, stacked, np.ones(1, bool))[0, self.basis]
+        scores = self.wide.multiply(stacked, np.ones(1, bool))[0, self.basis]
         narrow = dtrtrs(self.triangle, scores, lower=True)[0].T.reshape(parts, width, -1)
         return np.concatenate([narrow, W[..., -1:]], axis=-1)
 
     def widen(self, W: Floats) -> Floats:
         """Undo `narrow`."""
         parts, width, entries = W.shape
-        amounts = np.zeros((1, self.packed.size, parts * width))
+        amounts = np.zeros((1, len(self.rows), parts * width))
         stacked = W.reshape(-1, entries)[:, :-1].T
         amounts[0, self.basis] = dtrtrs(self.triangle, stacked, lower=True, trans=1)[0]
-        wide = accumulate(self.packed, amounts, np.ones(1, bool)).reshape(parts, width, -1)
+        wide = self.wide.accumulate(amounts, np.ones(1, bool)).reshape(parts, width, -1)
         wide[..., -1] = W[..., -1]
         return wide
 

@@ -158,7 +158,7 @@ def sweep_separate(
             add(rows, i, gain * (u - new), W, 0)
         V[0, d] += u - new
         W[0, d] = intercept_gain * shrink(V[0, d], l1 * penalty.reach)
-        work += length(rows, i)
+        work += length(rows, i) + VISIT
     return kept, gap, largest, rise, work
 
 

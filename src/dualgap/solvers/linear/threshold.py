@@ -3,7 +3,6 @@
 import numpy as np
 
 from dualgap.core.blocks import MemoryBlocks, StoredBlock
-from dualgap.core.rows import accumulate
 from dualgap.core.run import Run
 from dualgap.problems.linear.losses import respond
 from dualgap.problems.linear.penalty import Penalty
@@ -34,7 +33,7 @@ def l1_threshold(problem: Problem, whole: StoredBlock, run: Run) -> float:
     else:
         origin = solved(1e100)
         duals = origin.duals
-    image = accumulate(frame.pack(whole.X), duals, live)
+    image = frame.products(whole.X).accumulate(duals, live)
     reach = problem.penalty.reach
     upper = float(max(abs(image[..., :-1]).max(), reach and abs(image[..., -1]).max() / reach))
     if origin is None:
