@@ -5,16 +5,14 @@ which takes the last round's task as an argument. So the blocks and their states
 after a worker is lost Dask replays the chain from the rows.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import itemgetter
 from typing import Any
 
-import dask
-
-from dualgap.cluster.tasks import gather
+from dualgap.cluster.tasks import gather, upload
 from dualgap.core.arrays import spans
 from dualgap.core.blocks import Block, Round, Sums, total
 from dualgap.core.threads import single_threaded_blas
@@ -50,7 +48,7 @@ class Shards:
         builders: Sequence[Callable[[Any], Block]],
     ) -> "Shards":
         """Return the blocks that `builders` make from the futures `chunks`, of `sizes` rows."""
-        shards, loads = [], Counter[str]()
+        shards, loads = [], Counter[Any]()
         for worker, members in _deal(client, chunks, sizes):
             build = partial(_build, [builders[k] for k in members])
             placement = {"workers": worker, "allow_other_workers": True, "pure": False}
@@ -60,9 +58,7 @@ class Shards:
 
     def map(self, function: Callable[[Block, Any], Block], message: Any) -> "Shards":
         """Return `function` of each block, as a new source. `message` is uploaded once."""
-        # Unlike scattered data, a task's result can be made again.
-        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
-            shared = self.client.submit(partial(_constant, message), pure=False)
+        shared = upload(self.client, message)
         shards = self._each(partial(_map, function), self.shards, [shared] * len(self.shards))
         return replace(self, shards=shards, visits=None)
 
@@ -78,22 +74,22 @@ class Shards:
         return self.client.map(task, *arguments, pure=False)
 
 
-def _deal(client: Any, chunks: Sequence[Any], sizes: Sequence[int]) -> list[tuple[str, list[int]]]:
+def _deal(client: Any, chunks: Sequence[Any], sizes: Sequence[int]) -> list[tuple[Any, list[int]]]:
     """Share the chunks among the threads. One moves only if its worker has more than its share."""
     threads = [worker for worker, count in sorted(client.nthreads().items()) for _ in range(count)]
-    threads = threads or [""]
+    threads = threads or [None]  # the last worker has just died: any that comes will do
     holders, share = client.who_has(chunks), sum(sizes) / len(threads)
     members: list[list[int]] = [[] for _ in threads]
-    loads, homes, spare = [0] * len(threads), {}, []
+    loads, homes, spare = [0] * len(threads), defaultdict(list), []
     for thread, worker in enumerate(threads):
-        homes.setdefault(worker, []).append(thread)
+        homes[worker].append(thread)
 
     def give(k: int, thread: int) -> None:
         members[thread].append(k)
         loads[thread] += sizes[k]
 
     for k in sorted(range(len(chunks)), key=lambda k: -sizes[k]):
-        near = [thread for worker in holders[chunks[k].key] for thread in homes.get(worker, ())]
+        near = [thread for worker in holders[chunks[k].key] for thread in homes[worker]]
         thread = min(near, key=loads.__getitem__, default=None)
         if thread is not None and (loads[thread] == 0 or loads[thread] + sizes[k] / 2 < share):
             give(k, thread)
@@ -102,10 +98,6 @@ def _deal(client: Any, chunks: Sequence[Any], sizes: Sequence[int]) -> list[tupl
     for k in spare:
         give(k, loads.index(min(loads)))
     return [(worker, sorted(own)) for worker, own in zip(threads, members, strict=True) if own]
-
-
-def _constant(value: Any) -> Any:
-    return value
 
 
 def _build(builders: Sequence[Callable[[Any], Block]], *chunks: Any) -> list[Block]:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
+from functools import partial
 from typing import Any
 
 import dask
@@ -22,6 +23,12 @@ def current_client() -> Any:
         return distributed.Client.current()
     except ValueError:
         return None
+
+
+def upload(client: Any, value: Any) -> Any:
+    """Send `value` once, and return its future. Unlike scattered data, it outlives any worker."""
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
+        return client.submit(partial(_constant, value), pure=False)
 
 
 def gather(client: Any, futures: Sequence[Any]) -> list[Any]:
@@ -57,3 +64,7 @@ def _wait(client: Any, futures: Sequence[Any]) -> None:
                 f"The cluster has had no workers for {patience:g} seconds, so there is no model. "
                 "If they are still starting, call client.wait_for_workers(1) first."
             )
+
+
+def _constant(value: Any) -> Any:
+    return value

@@ -23,6 +23,8 @@ from dualgap.estimators.inputs import check_data, check_rows, check_weights
 from dualgap.estimators.kernel.choice import entry_variance
 from dualgap.problems.linear.problem import Problem
 
+_CHECKED_ROWS = 1000  # of a chunk, by which to tell that it was computed again as it first was
+
 
 class _Summary(NamedTuple):
     """What the client learns of a chunk. A regressor's rows all have the label 0."""
@@ -130,9 +132,8 @@ def _check_chunk(estimator: Any, features: int, place: int, X: Any, y: Any, weig
     except ValueError as error:
         raise InputError(f"In chunk {place} of the data: {error}") from error
     X = X if sp.issparse(X) else np.ascontiguousarray(X)
-    values, totals = X.data if sp.issparse(X) else X.ravel(), np.bincount(owners, weights)
-    with np.errstate(over="ignore"):
-        checksums = np.append(totals, [values @ values, 0 if classifies else y @ y])
+    totals, stride = np.bincount(owners, weights), len(y) // _CHECKED_ROWS + 1
+    checksums = np.append(totals, [abs(X[::stride]).sum(), 0 if classifies else abs(y).sum()])
     counted = totals > 0
     summary = _Summary(sp.issparse(X), labels[counted], totals[counted], checksums)
     return _Chunk(X, y, weights, summary)

@@ -64,9 +64,7 @@ class FeatureMap:
 
 
 class Features:
-    """Rows of features and then a 1, by the products that Newton's method asks for."""
-
-    dense = False
+    """Rows of features and then a 1, as the `Products` that Newton's method asks for."""
 
     def __init__(self, feature_map: FeatureMap, columns: Columns) -> None:
         self.map, self.columns = feature_map, columns
