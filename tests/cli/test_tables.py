@@ -124,9 +124,27 @@ def test_columns_are_matched_by_name_or_else_by_position(run, iris, monkeypatch)
         "m whole.csv",
         "m bare.csv",
         "headless bare.csv",
-        "headless iris.csv",
+        "headless iris.csv --header",
     ):
         assert predictions(run, line).equals(expected)
+
+
+def test_a_first_row_with_a_rare_category_is_not_lost(run):
+    Path("t.csv").write_text("1.5,red,a\n2.5,blue,b\n" * 5)
+    Path("new.csv").write_text("1.5,red\n" + "2.5,blue\n" * 8)
+    run("train t.csv -t 3 -o m")
+    assert predictions(run, "m new.csv")["prediction"].tolist() == ["a", *"b" * 8]
+
+
+def test_options_for_reading_and_a_terminal(run, monkeypatch):
+    Path("t.txt").write_text("x~y\n" + "1,234~é\n-9~\x1bb\n2,500~\x1bb\n" * 5, "cp1252")
+    told = "--separator ~ --decimal , --encoding cp1252"
+    for stream in (sys.stdout, sys.stderr):
+        monkeypatch.setattr(stream, "isatty", lambda: True)
+    assert "x (5 missing)" in run(f"train t.txt -t y -o m --missing -9 {told}").out
+    assert run(f"predict m t.txt {told}").out.startswith("prediction\né\n\\x1bb\n")
+    for option in ("--encoding rot13", "--separator ab"):
+        assert "Invalid value" in run(f"predict m t.txt {option}", code=2).err
 
 
 def test_probabilities_and_decision_values(run, iris, refused):

@@ -146,6 +146,7 @@ def test_a_workbook_with_numbers_typed_as_text(tmp_path):
         (",y\n0,1.5\n1,2.5\n", ("column 1", "y"), 2),
         (",1940,1945\nfood,22,44\nrent,10,15\n", ("column 1", "1940", "1945"), 2),
         (",1,2\n0.5,3,4\n1.5,5,6\n", None, 3),
+        ("1,oops,3\n4,5,6\n7,8,9\n", None, 3),
         ("x,y\nNA,NA\n1,2\n", ("x", "y"), 2),
         ("n,time\n1,12:30\n2,13:45\n", ("n", "time"), 2),
         ("n\ttime\n1\t12:30\n2\t13:45\n3\t14:00\n", ("n", "time"), 3),

@@ -58,11 +58,7 @@ class Application:
         if classes is None and not is_regressor(estimator):
             return dualgap.certify(estimator, model.encode(X), None)
         if y is None:
-            raise (
-                table.lacks(model.target.name)
-                if model.target.name
-                else InputError("Give --target, the column that the model was trained to predict.")
-            )
+            raise InputError(f"{path} needs the column that was predicted; --target names it.")
         if classes is not None and (y == UNSEEN).any():
             line = table.lines[(y == UNSEEN).argmax()]
             raise InputError(
@@ -81,9 +77,7 @@ class Application:
         if isinstance(features, Columns) and features.has_header:
             names = tuple(column.name for column in features.columns)
         elif isinstance(features, Columns) and told.has_header is None:
-            # Like the training file, unless words stand above numbers.
-            all_words = all(column.categories is not None for column in features.columns)
-            told = replace(told, has_header=False if all_words else None)
+            told = replace(told, has_header=False)  # a wrong guess would lose the first row
         return replace(told, names=names)
 
     def _suited_to(self, table: Table) -> TableModel:

@@ -63,9 +63,10 @@ def find_layout(rows: list[list[str]], names: Collection[str], has_header: bool 
 
     best = max(range(first + 1), key=merit)
     if has_header is None:
+        wordy = sum(map(is_word, rows[best])) >= max(sum(map(is_number, rows[best])), 1)
         has_header = (
             matches(best) > 0
-            or (any(map(is_word, rows[best])) and not (is_data(rows[best]) or is_title(rows[best])))
+            or (wordy and not (is_data(rows[best]) or is_title(rows[best])))
             or (len(rows[best]) == width - 1 and not any(map(is_number, rows[best])))
             or _stands_apart(rows[best], rows[best + 1 :], numeric)
         )

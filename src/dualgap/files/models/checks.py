@@ -105,7 +105,7 @@ def _check_scaler(scaler: Any, features: int) -> None:
         if parameter == "norm":
             sound = isinstance(value, str) and value in ("l1", "l2", "max")
         elif parameter.endswith("_range"):
-            sound = tuple_of(number())(value, {}) and len(value) == 2
+            sound = bool(tuple_of(number())(value, {})) and len(value) == 2
         else:
             needed = _SCALERS_NEED.get(parameter)
             sound = isinstance(value, bool | np.bool_)
