@@ -28,6 +28,7 @@ LINEAR_RULES = RUN_RULES | {
     "penalize_intercept": FLAG,
     "random_state": RANDOM_STATE,
 }
+_SCORES = 20_000_000  # rows × parts solved at once: Newton's method keeps some 60 bytes for each
 
 
 class LinearEstimator(Estimator):
@@ -54,12 +55,15 @@ class LinearEstimator(Estimator):
         start = None
         if self.warm_start and self.__sklearn_is_fitted__():
             start = weights_for(problem, self.model_.coef, self.model_.intercept)
-        self.adopt_solution(problem, self.solve_blocks(problem, shards, run, start), data.classes)
+        solution = self.solve_blocks(problem, shards, shards.most_on_a_worker, run, start)
+        self.adopt_solution(problem, solution, data.classes)
 
-    def solve_blocks(self, problem: Problem, blocks: Blocks, run: Run, W: Any = None) -> Solution:
-        """Solve by Newton's method from the weights `W`, if any, a group of parts at a time."""
+    def solve_blocks(
+        self, problem: Problem, blocks: Blocks, rows: int, run: Run, W: Floats | None
+    ) -> Solution:
+        """Solve by Newton's method from `W`, if any, with up to `rows` rows in one process."""
         limits, solutions = (self.tol, self.max_iter), []
-        for parts in spans(problem.shape[0], newton.group_size(problem)):
+        for parts in spans(problem.shape[0], min(newton.group_size(problem), _SCORES // rows)):
             start = None if W is None else W[parts]
             solutions.append(newton.solve(problem.of_parts(parts), blocks, run, *limits, start))
         return Solution.join(solutions)

@@ -33,7 +33,7 @@ def certify_nystroem(model: NystroemSVC, X: Any, y: Any, sample_weight: Any = No
         W = feature_map.weights(model.model_)
         groups = spans(len(W), newton.group_size(problem))
         parts = [_certify(problem.of_parts(s), whole, W[s], model.tol, run) for s in groups]
-    return for_low_rank(Certificate.join(parts), problem.features, model.model_.kernel)
+    return for_low_rank(Certificate.join(parts), model.model_)
 
 
 def _certify(problem: Problem, whole: StoredBlock, W: Floats, tol: float, run: Run) -> Certificate:

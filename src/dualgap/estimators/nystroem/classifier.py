@@ -1,11 +1,10 @@
 """NystroemSVC: a linear SVM on features that approximate a kernel."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import ClassifierMixin
+from sklearn.base import ClassifierMixin, clone
 from sklearn.utils import Tags, check_random_state
 
 from dualgap.core.arrays import Floats, Rows
@@ -27,7 +26,7 @@ from dualgap.problems.nystroem.model import NystroemModel
 from dualgap.problems.nystroem.sample import draw
 
 _SAMPLE = 20  # rows for each landmark
-_ROUGH_TOL = 0.1
+_ROUGHLY = {"tol": 0.1, "max_iter": 4}
 
 
 class NystroemSVC(ClassifierMixin, Estimator):
@@ -135,53 +134,56 @@ class NystroemSVC(ClassifierMixin, Estimator):
 
     def fit_data(self, data: Data, run: Run) -> None:
         problem, whole = self.on_features().pose_on_rows(data)
-        rows, kernel = MemoryBlocks(whole, 1, run), choose_kernel(self, data)
-        self._fit(problem, kernel, rows, lambda f: self._features(f, whole, run), data, run)
+        kernel, blocks = choose_kernel(self, data), MemoryBlocks(whole, 1, run)
+        feature_map, start = self._prepare(problem, kernel, blocks, len(whole.y), run)
+        features = self._features(feature_map, whole, run)
+        self._solve(problem, feature_map, features, len(whole.y), start, run)
+        self.adopt(classes_=data.classes)
 
     def fit_shards(self, data: Data, run: Run) -> None:
         """Fit to rows on a cluster: `data` is their summary from `estimators.sharded`."""
-        problem, rows = with_costs(self.on_features(), data)
-        kernel, budget = choose_kernel(self, data, shard_variance), self.cache_size * 2.0**20
+        problem, shards = with_costs(self.on_features(), data)
+        kernel, rows = choose_kernel(self, data, shard_variance), shards.most_on_a_worker
+        feature_map, start = self._prepare(problem, kernel, shards, shards.shape[0], run)
+        features = shards.map(_shard_features, (feature_map, self.cache_size * 2.0**20 / rows))
+        self._solve(problem, feature_map, features, rows, start, run)
+        self.adopt(classes_=data.classes)
 
-        def features(feature_map: FeatureMap) -> Blocks:
-            return rows.map(_shard_features, (feature_map, budget / rows.most_on_a_worker))
-
-        self._fit(problem, kernel, rows, features, data, run)
-
-    def _fit(
-        self,
-        problem: Problem,
-        kernel: Kernel,
-        rows: Blocks,
-        features: Callable[[FeatureMap], Blocks],
-        data: Data,
-        run: Run,
-    ) -> None:
+    def _prepare(
+        self, problem: Problem, kernel: Kernel, blocks: Blocks, rows: int, run: Run
+    ) -> tuple[FeatureMap, NystroemModel | None]:
+        """Choose the landmarks, and a model to start from, on a sample of the rows."""
         random = check_random_state(0 if self.random_state is None else self.random_state)
-        size = _SAMPLE * int(self.n_components)
-        quota = size // (10 * len(data.classes)) + 1
-        sample = draw(rows, size, quota, int(random.randint(2**31 - 1)))
+        count, classes = int(self.n_components), max(problem.shape[0], 2)
+        size, seed = _SAMPLE * count, int(random.randint(2**31 - 1))
+        sample = draw(blocks, size, size // (10 * classes) + 1, seed)
         landmarks, start = sample.X, None
-        if len(sample.y) > self.n_components:
-            first = FeatureMap(kernel, sample.X[: self.n_components // 2 + 1])
+        if len(sample.y) > count:
+            first = FeatureMap(kernel, sample.X[: count // 2 + 1])
             start = self._fit_roughly(problem, first, sample, None, run)
-            labels = problem.loss.labels
-            landmarks = choose_landmarks(sample, start, labels, self.n_components, run)
+            landmarks = choose_landmarks(sample, start, problem.loss.labels, count, run)
         feature_map = FeatureMap(kernel, landmarks)
         if self._can_resume(problem):
             start = self.model_
-        elif data.X.shape[0] > 2 * len(sample.y):
+        elif rows > 2 * len(sample.y):
             start = self._fit_roughly(problem, feature_map, sample, start, run)
+        return feature_map, start
 
-        problem = problem._replace(features=landmarks.shape[0])
-        weights = start and feature_map.nearest(start)
-        solution = self.on_features().solve_blocks(problem, features(feature_map), run, weights)
-        self.adopt(
-            model_=feature_map.model(solution.weights),
-            certificate_=for_low_rank(solution.certificate, problem.features, kernel),
-            n_iter_=int(solution.iterations),
-            classes_=data.classes,
-        )
+    def _solve(
+        self,
+        problem: Problem,
+        feature_map: FeatureMap,
+        features: Blocks,
+        rows: int,
+        start: NystroemModel | None,
+        run: Run,
+    ) -> None:
+        problem = problem._replace(features=feature_map.landmarks.count)
+        W = feature_map.nearest(start) if start else None
+        solution = self.on_features().solve_blocks(problem, features, rows, run, W)
+        model = feature_map.model(solution.weights)
+        certificate = for_low_rank(solution.certificate, model)
+        self.adopt(model_=model, certificate_=certificate, n_iter_=int(solution.iterations))
 
     def _fit_roughly(
         self,
@@ -191,11 +193,10 @@ class NystroemSVC(ClassifierMixin, Estimator):
         start: NystroemModel | None,
         run: Run,
     ) -> NystroemModel:
-        run, weights = replace(run, report=Run.report), start and feature_map.nearest(start)
-        problem = problem._replace(features=feature_map.landmarks.count)
-        blocks = self._features(feature_map, sample, run)
-        solution = LinearSVC(tol=_ROUGH_TOL, max_iter=4).solve_blocks(problem, blocks, run, weights)
-        return feature_map.model(solution.weights)
+        rough, run = clone(self).set_params(**_ROUGHLY), replace(run, report=Run.report)
+        features = self._features(feature_map, sample, run)
+        rough._solve(problem, feature_map, features, len(sample.y), start, run)
+        return rough.model_
 
     def _features(self, feature_map: FeatureMap, whole: StoredBlock, run: Run) -> MemoryBlocks:
         return MemoryBlocks(feature_map.of_block(whole, self.cache_size * 2.0**20, run), 1, run)
@@ -245,10 +246,11 @@ class NystroemSVC(ClassifierMixin, Estimator):
         return tags
 
 
-def for_low_rank(certificate: Certificate, rank: int, kernel: Kernel) -> Certificate:
+def for_low_rank(certificate: Certificate, model: NystroemModel) -> Certificate:
     """Return `certificate` with a note of the problem that it is for."""
+    rank = model.landmarks.shape[0]
     note = f"This is for the low-rank problem on {rank:,} landmarks, not for the exact kernel SVM."
-    if kernel.indefinite:
+    if model.kernel.indefinite:
         note += " The kernel's negative eigenvalues count as positive."
     return replace(certificate, note=note)
 
