@@ -122,6 +122,11 @@ def test_an_imaginary_curve_does_not_prove_unboundedness():
     assert result.value == 1
 
 
+def test_a_variable_that_cancels_keeps_its_place():
+    result = solve("min (x - 1)^2 + 0y; x - x <= 0")
+    assert (result.status, result.solutions[0].point) == ("optimal", {"x": 1, "y": 0})
+
+
 def test_a_domain_survives_simplification():
     assert solve("min sqrt(x)^2").value == 0
     assert solve("min exp(log(x))").status == "unknown"

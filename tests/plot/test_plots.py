@@ -68,6 +68,14 @@ def test_margins_count_the_errors(estimator, target, ax):
     assert f"misclassified: {errors}" in labelled(plot.margins(model, IRIS.data, target, ax=ax))
 
 
+def test_a_hard_margin_leaves_no_row_below_one(ax):
+    rows, labels = make_blobs(30, centers=3, cluster_std=0.3, random_state=0)
+    model = dg.SVC(kernel="linear", C=np.inf).fit(rows, labels)
+    bars = [bar for bar in plot.margins(model, rows, labels, ax=ax).patches if bar.get_height()]
+    assert bars[0].get_x() == pytest.approx(1, abs=1.01 * bars[0].get_width())
+    assert model.decision_function_shape == "ovr"
+
+
 @pytest.mark.parametrize("features", [1, 3])
 def test_predictions(features, ax):
     rows, target = IRIS.data[:, :features], IRIS.data[:, 3]

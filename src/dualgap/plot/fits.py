@@ -2,10 +2,12 @@
 
 import warnings
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
 
+from dualgap.core.arrays import Floats, Indices
 from dualgap.core.errors import InputError
 from dualgap.plot import models, style
 from dualgap.plot.style import BLUE, INK, VERMILION, Axes
@@ -14,33 +16,43 @@ _MOST_FITS = 25
 
 
 def margins(model: Any, X: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
-    """Draw a histogram of each row's margin: its own class's score, less the best other's.
+    """Draw a histogram of each row's margin: the lead of its own class over the closest rival.
 
-    Rows left of 0 are misclassified. A one-class model needs no `y`: there they are the outliers.
+    A one-class model needs no `y`: its scores are drawn, and the outliers lie left of 0.
     """
-    scores, has_classes = model.decision_function(X), hasattr(model, "classes_")
-    final = models.final_estimator(model)
-    if scores.ndim == 2 and getattr(final, "decision_function_shape", "") == "ovo":
-        raise InputError("Margins need a score for each class: set decision_function_shape='ovr'.")
-    are_votes = scores.ndim == 2 and hasattr(final, "support_")
-    if has_classes:
-        own = models.class_indices(model, models.targets(y, len(scores)))
-        table = np.column_stack([0 * scores, scores]) if scores.ndim == 1 else scores
-        is_own = own[:, None] == np.arange(table.shape[1])
-        scores = table[is_own] - np.where(is_own, -np.inf, table).max(axis=1)
-    ax = style.axes_or_new(ax)
+    predicted, ax = model.predict(X), style.axes_or_new(ax)
+    if hasattr(model, "classes_"):
+        own = models.class_indices(model, models.targets(y, len(predicted)))
+        scores, good = _leads(model, X, own), own == models.class_indices(model, predicted)
+        words, measure = ("correct", "misclassified"), "lead of the true class"
+        ax.axvline(models.margin_width(model), color=INK, linestyle="dashed", label="margin")
+    else:
+        scores, good = model.decision_function(X), predicted > 0
+        words, measure = ("inliers", "outliers"), "score"
     step = (np.ptp(scores) or 1) / 40
     edges = step * np.arange(np.floor(scores.min() / step), np.floor(scores.max() / step) + 2)
-    words = ("misclassified", "correct") if has_classes else ("outliers", "inliers")
-    for word, rows, colour in zip(words, (scores < 0, scores >= 0), (VERMILION, BLUE), strict=True):
-        ax.hist(scores[rows], edges, color=colour, label=f"{word}: {rows.sum():,}")
+    groups = [scores[good], scores[~good]]
+    labels = [f"{word}: {len(group):,}" for word, group in zip(words, groups, strict=True)]
+    ax.hist(groups, edges, stacked=True, color=[BLUE, VERMILION], label=labels)
     ax.axvline(0, color=INK, linewidth=1.2)
-    if has_classes and not are_votes:
-        ax.axvline(models.margin_width(model), color=INK, linestyle="dashed", label="margin")
-    lead = "votes" if are_votes else "score"
-    ax.set(xlabel=f"lead of the true class, in {lead}" if has_classes else "score", ylabel="rows")
+    ax.set(xlabel=measure, ylabel="rows")
     style.add_legend(ax)
     return ax
+
+
+def _leads(model: Any, X: Any, own: Indices) -> Floats:
+    classes = len(model.classes_)
+    if classes == 2:
+        return (2 * own - 1) * model.decision_function(X)
+    if not hasattr(models.final_estimator(model), "decision_function_shape"):
+        scores, is_own = model.decision_function(X), own[:, None] == np.arange(classes)
+        return scores[is_own] - np.where(is_own, -np.inf, scores).max(axis=1)
+    # A kernel model's score for a class counts votes. Its margins are those of the pairs.
+    by_pairs = deepcopy(model)
+    models.final_estimator(by_pairs).set_params(decision_function_shape="ovo")
+    first, second = (own[:, None] == side for side in np.triu_indices(classes, 1))
+    duels = by_pairs.decision_function(X)
+    return np.select([first, second], [duels, -duels], np.inf).min(axis=1)
 
 
 def predictions(

@@ -65,7 +65,12 @@ def enclose(expr: sp.Expr, box: Box) -> Interval:
         return box.get(expr, WHOLE)
     if expr.is_Atom:
         return _constant(expr)
-    return _enclose_parts(expr, box) if box else _enclose_anywhere(expr)
+    return _enclose_parts(expr, box) if box and not _is_number(expr) else _enclose_anywhere(expr)
+
+
+@lru_cache(maxsize=16384)
+def _is_number(expr: sp.Expr) -> bool:
+    return expr.is_number
 
 
 @lru_cache(maxsize=16384)

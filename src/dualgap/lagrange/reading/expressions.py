@@ -25,9 +25,10 @@ NOT_SMOOTH = (
 
 
 class Builder:
-    """Builds the expressions of one problem, and collects their `domain`."""
+    """Builds the expressions of one problem, and collects their `variables` and `domain`."""
 
     def __init__(self) -> None:
+        self.variables: set[sp.Symbol] = set()  # also those that cancel
         self.domain: dict[Restriction, None] = {}
 
     def apply(self, head: Callable[..., sp.Expr], *parts: sp.Expr) -> sp.Expr:
@@ -55,12 +56,17 @@ class Builder:
             self._restrict(Restriction(parts[0], relation))  # type: ignore[arg-type]
         return result
 
+    def variable(self, name: str) -> sp.Symbol:
+        """Return the variable of this name."""
+        self.variables.add(sp.Symbol(name))
+        return sp.Symbol(name)
+
     def adopt(self, expr: sp.Basic, depth: int = 0) -> sp.Expr:
         """Rebuild a SymPy expression with plain symbols and exact numbers."""
         if depth > MAX_DEPTH:
             raise InputError(TOO_DEEP)
         if expr.is_Symbol:
-            return self._variable(expr)
+            return self._adopt_symbol(expr)
         if expr.is_Float:
             short = float(expr)  # Python prints the shortest decimal, so 0.1 stays 1/10
             return decimal(repr(short) if sp.Float(short) == expr else str(expr))
@@ -77,10 +83,10 @@ class Builder:
             )
         return self.apply(expr.func, *(self.adopt(part, depth + 1) for part in expr.args))
 
-    def _variable(self, symbol: sp.Symbol) -> sp.Symbol:
+    def _adopt_symbol(self, symbol: sp.Symbol) -> sp.Symbol:
         if symbol.is_rational or symbol.is_real is False:
             raise InputError(f"The variable {symbol.name!r} must range over the real numbers.")
-        plain = sp.Symbol(symbol.name)
+        plain = self.variable(symbol.name)
         if symbol.is_nonnegative or symbol.is_nonpositive:
             argument = plain if symbol.is_nonnegative else -plain
             self._restrict(Restriction(argument, ">" if symbol.is_nonzero else ">="))

@@ -23,7 +23,7 @@ class Parser:
     def __init__(self, tokens: Sequence[str], names: Collection[str], builder: Builder) -> None:
         self._rest = ["", *reversed(tokens)]
         self._names = names
-        self._apply = builder.apply
+        self._apply, self._variable = builder.apply, builder.variable
         self._depth = 0
 
     def chain(self) -> tuple[list[sp.Expr], list[str]]:
@@ -86,7 +86,7 @@ class Parser:
                 f"{token!r} is not one of the functions {', '.join(FUNCTIONS)}. To multiply, "
                 f"write {token}*(...)."
             )
-        return sp.Symbol(self._rest.pop())
+        return self._variable(self._rest.pop())
 
     def _call(self, name: str) -> sp.Expr:
         bracketed = self._rest[-1] == "("

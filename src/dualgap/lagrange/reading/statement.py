@@ -41,8 +41,7 @@ def read_problem(objective: Any, constraints: Any, sense: int) -> Problem:
         with _quoting(item):
             functions += _standard_forms(*reader.chain(item))
     domain = tuple(reader.builder.domain)
-    parts = [goal, *(f for f, _ in functions), *(r.argument for r in domain)]
-    variables = sorted(set().union(*(part.free_symbols for part in parts)), key=_natural_order)
+    variables = sorted(reader.builder.variables, key=_natural_order)
     if not variables:
         raise InputError("The problem has no variables.")
     _check_count(len(variables), MAX_VARIABLES, "variables")

@@ -101,9 +101,12 @@ def judgement(problem: Problem, candidate: Candidate) -> Line:
         return [*point, ", with " * bool(found), *found, f". {kept}: a KKT point, {kind}."]
     if candidate.kind == "no minimum" and (negative := _negative(problem, candidate)):
         return [*point, ". Rejected: ", *negative, "."]
-    cause = "no multipliers exist" if candidate.is_smooth else "a derivative is undefined"
-    if candidate.is_smooth and kept == "Kept":
-        cause = "the constraint qualification fails and " + cause
+    if not candidate.is_smooth:
+        cause = "a derivative is undefined"
+    elif kept == "Kept":
+        cause = "the constraint qualification fails and no multipliers exist"
+    else:
+        cause = "stationarity fails"
     return [*point, f". {kept}: {cause}, {kind}."]
 
 

@@ -1,5 +1,6 @@
 """The steps of an analysis, written out as a student would."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import sympy as sp
@@ -45,9 +46,7 @@ def write_up(findings: Findings) -> Document:
     document.add("Lagrangian", [[relation(sp.Symbol("L"), "==", problem.lagrangian)]])
     document.add("KKT conditions", _conditions(problem))
     document.add("Active sets", _cases(findings))
-    document.add(
-        "Numerical search", (line for c in findings.searched for line in _searched(problem, c))
-    )
+    document.add("Numerical search", _searched(findings))
     if findings.best:
         document.add("KKT conditions at the solution", checklist(problem, findings.best[0]))
     document.add("Convexity", _convexity(findings))
@@ -122,10 +121,13 @@ def _title(problem: Problem, active: tuple[int, ...]) -> str:
     return title + ", on an edge of the domain" * (len(own) < len(active))
 
 
-def _searched(problem: Problem, candidate: Candidate) -> Iterator[Line]:
-    active = tuple(i for i in candidate.active if i in problem.inequalities)
-    yield [_title(problem, active), ":"]
-    yield ["  ", *judgement(problem, candidate)]
+def _searched(findings: Findings) -> Iterator[Line]:
+    problem, groups = findings.problem, defaultdict(list)
+    for candidate in findings.searched:
+        groups[tuple(i for i in candidate.active if i in problem.inequalities)].append(candidate)
+    for active, candidates in groups.items():
+        yield [_title(problem, active), ":"]
+        yield from (["  ", *judgement(problem, candidate)] for candidate in candidates)
 
 
 def _convexity(findings: Findings) -> Iterator[Line]:
