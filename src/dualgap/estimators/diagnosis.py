@@ -33,6 +33,8 @@ def _causes(estimator: Any, data: Data) -> Iterator[str]:
     kernel = getattr(estimator, "kernel", None)
     if kernel != "precomputed":
         yield from _scale_causes(data, getattr(estimator, "feature_names_in_", None))
+    if type(estimator).__name__ == "NuSVC" and estimator.certificate_.status == "stalled":
+        yield f"At nu={estimator.nu:g} the classes may overlap too much to leave a margin: raise nu"
     if kernel == "poly" and estimator.degree > 3:
         yield f"degree={estimator.degree} spreads the kernel's values very widely: lower it"
     if kernel == "poly" and estimator.coef0 < 0:

@@ -65,7 +65,7 @@ def _step(step: Any) -> Any:
 
 
 def _linear_state(model: LinearEstimator) -> dict[str, Any]:
-    state = {"coef_": model.coef_, "intercept_": model.intercept_}
+    state: dict[str, Any] = {"coef_": model.coef_, "intercept_": model.intercept_}
     if type(model).__name__ == "HingeClassifier":
         state |= {"multi_class": "crammer_singer", "penalty": "l2", "max_iter": 1000}
     return state

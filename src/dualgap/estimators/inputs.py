@@ -59,7 +59,7 @@ def check_data(
         check_classification_targets(y)
     classes = np.unique(y if sample_weight is None else y[weights > 0])
     if len(classes) < 2:
-        among = "" if sample_weight is None else " among the rows whose weight is above 0"
+        among = "" if sample_weight is None else " among the rows whose sample_weight is above 0"
         raise InputError(f"The number of classes has to be greater than one; got 1 class{among}.")
     return Data(X, np.minimum(classes.searchsorted(y), len(classes) - 1), weights, classes)
 

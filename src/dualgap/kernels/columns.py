@@ -11,7 +11,8 @@ from dualgap.kernels.functions import Kernel, KernelOverflowError
 from dualgap.kernels.gram import TILE_ENTRIES
 from dualgap.kernels.tiles import FEW_ROWS, make_tiler
 
-_PIECES = 16  # the most partial sums, whatever the number of threads
+_PIECES = 64  # the most partial sums, whatever the number of threads
+_PARTIAL_SUMS = 2**24  # the most entries in them all
 _TALL = 1024  # rows of a tile whose square is worth a pass over the sum
 
 
@@ -69,7 +70,7 @@ class Columns:
 
     def weighted_sum(self, amounts: Floats) -> Floats:
         """Return `amounts @ K`. A row whose amounts are all 0 is not computed."""
-        wanted = amounts.any(axis=0)
+        wanted = np.logical_or.reduce(amounts != 0)
         if 2 * np.count_nonzero(wanted[: len(self.kept)]) > len(self.kept):
             wanted[: len(self.kept)] = True  # reading them all is faster than picking
         shape = len(amounts), self.landmarks.count
@@ -95,6 +96,8 @@ class Columns:
         self, term: Callable[[Indices], Floats], rows: Indices, step: int, shape: tuple[int, int]
     ) -> Floats:
         """Add up `term` of `step` rows at a time, in an order that no thread affects."""
+        if len(rows) == 0:
+            return np.zeros(shape)
         tiles = spans(len(rows), step)
 
         def add_up(piece: slice) -> Floats:
@@ -104,10 +107,8 @@ class Columns:
                 total += term(rows[span])
             return total
 
-        most = max(min(_PIECES, 2**23 // (shape[0] * shape[1])), 2)
-        total, *others = self.run.map(add_up, spans(len(tiles), -(-len(tiles) // most))) or [
-            np.zeros(shape)
-        ]
+        pieces = max(min(_PIECES, _PARTIAL_SUMS // (shape[0] * shape[1])), 2)
+        total, *others = self.run.map(add_up, spans(len(tiles), -(-len(tiles) // pieces)))
         for other in others:
             total += other
         return total

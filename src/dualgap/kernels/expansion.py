@@ -112,6 +112,7 @@ class RoughExpansion:
             self.rounding = Rounding.of(max(map(tiler.terms, points)), norms)
             bounds = abs(exact.weights).max(axis=0) * self.rounding.roughness(norms)
         weights = np.vstack([exact.weights, bounds])
+        self.underflow = 1e-23 * abs(exact.weights).sum()  # smaller entries become 0
         self.panels = [
             (run, tiler.panel(each), weights.take(columns, axis=1))
             for (run, columns), each in zip(pieces, points, strict=True)
@@ -125,7 +126,7 @@ class RoughExpansion:
             for run, panel, weights in self.panels:
                 self.tiler.add_sums(points, panel, weights, sums[run])
             errors = self.rounding.roughness(points.norms) * sums[:, :, -1]
-        return sums[:, :, :-1].transpose(1, 0, 2), errors.T
+        return sums[:, :, :-1].transpose(1, 0, 2), errors.T + self.underflow
 
 
 class LinearExpansion:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numba.extending import overload
 
-# Per width: the types, the exponent's position and bias, the degree of Taylor series that is exact
-# to rounding on [−½, ½], and a floor that keeps later products clear of slow subnormal numbers.
-_FORMATS = {
+# Per width: the types; the exponent's position and bias; the degree of Taylor series that is exact
+# to rounding on [−½, ½]; and where to round to 0, so that no later product is a slow subnormal.
+_FORMATS: dict[int, tuple] = {
     32: (np.float32, np.int32, 23, 127, 6, -80),
     64: (np.float64, np.int64, 52, 1023, 12, -400),
 }
@@ -27,11 +27,11 @@ def _compiled_exp2(x: Any) -> Callable[[Any], Any]:
     floor = real(lowest)
 
     def power_of_two(x: Any) -> Any:
-        x = x if x > floor else floor
         whole = np.rint(x)
         fraction, value = x - whole, series[0]
         for k in range(1, degree + 1):
             value = value * fraction + series[k]
-        return value * integer((np.int32(whole) + bias) << position).view(real)
+        value *= integer((np.int32(whole) + bias) << position).view(real)
+        return value if x > floor else real(0)
 
     return power_of_two

@@ -12,10 +12,11 @@ from dualgap.core.run import Run
 from dualgap.kernels import loops
 from dualgap.kernels.compressed import CompressedTiler
 from dualgap.kernels.functions import Formula, Kernel, KernelOverflowError
-from dualgap.kernels.tiles import DenseTiler, Points, StoredTiler, Tiler, make_tiler
+from dualgap.kernels.tiles import DenseTiler, Points, ProductTiler, StoredTiler, Tiler, make_tiler
 
 TILE_ENTRIES = 2**17  # a tile stays in a core's L2 cache between the product and the formula
 _SHARED_WORK = 3e5  # nanoseconds of work that repay waking another thread
+_TEAMS = 16  # sums that threads build apart; fixed, so that the total's rounding is too
 _NARROW = 2**16  # features × rows that stay in L2, so that a row is cheap to compute alone
 
 
@@ -75,6 +76,9 @@ class Gram:
             return sums
         if tiler.is_linear:
             return self._multiply_linear(rows, columns, weights, run)
+        is_symmetric = isinstance(tiler, ProductTiler) and self.roughness is None
+        if is_symmetric and np.array_equal(rows, columns):
+            return self._multiply_symmetric(rows, weights, run)
         panels = [
             (tiler.panel(self.points(columns[span])), np.ascontiguousarray(weights[:, span]))
             for span in spans(len(columns), tiler.panel_width)
@@ -154,10 +158,30 @@ class Gram:
             farthest, distance = rows[[distances.argmax()]], distances.max()
         return float(np.sqrt(max(distance, 0))) / 2
 
+    def _multiply_symmetric(self, rows: Indices, weights: Floats, run: Run) -> Floats:
+        """Use each tile for its mirror image too."""
+        tiler, cuts = self.tiler, spans(len(rows), 320)
+        points = [self.points(rows[cut]) for cut in cuts]
+
+        def sums_of_strips(first: int) -> Floats:
+            sums = np.zeros((len(rows), len(weights)))
+            for k in range(first, len(cuts), _TEAMS):
+                panel = tiler.panel(points[k])
+                for cut, some_points in zip(cuts[k:], points[k:], strict=True):
+                    run.out_of_time()
+                    tile = tiler.tile(some_points, panel)
+                    sums[cut] += tile @ weights[:, cuts[k]].T
+                    if cut != cuts[k]:
+                        sums[cuts[k]] += (weights[:, cut] @ tile).T
+            return sums
+
+        teams = range(min(_TEAMS, len(cuts)))
+        return np.sum(self._share(sums_of_strips, teams, len(rows) ** 2 // 2, run), axis=0)
+
     def _multiply_linear(
         self, rows: Indices, columns: Indices, weights: Floats, run: Run
     ) -> Floats:
-        """Collapse the columns to one vector per output, which is all that a linear kernel needs."""
+        """Collapse the columns to one vector per output: all that a linear kernel needs."""
         X = self.X
         step = self.size if sp.issparse(X) else 2**16 // X.shape[1]
         vectors = sum(weights[:, span] @ X[columns[span]] for span in spans(len(columns), step))
@@ -169,8 +193,8 @@ class Gram:
         width = min(columns, self.tiler.panel_width)
         return spans(rows, max(256, TILE_ENTRIES // max(width, int(50 * self.tiler.cost))))
 
-    def _share(self, task: Callable[[Any], None], items: Sequence, entries: int, run: Run) -> None:
-        (run if entries * self.tiler.cost > _SHARED_WORK else Run()).map(task, items)
+    def _share(self, task: Callable[[Any], Any], items: Sequence, entries: int, run: Run) -> list:
+        return (run if entries * self.tiler.cost > _SHARED_WORK else Run()).map(task, items)
 
 
 class TableGram(Gram):
@@ -187,7 +211,7 @@ class TableGram(Gram):
     @classmethod
     def of_values(cls, table: Floats, order: Indices) -> "TableGram":
         """Return the matrix whose `K[order[a], order[b]]` is `table[a, b]`."""
-        table = np.require(table, np.float64, "CW")
+        table = np.require(table, np.float64, ["C", "W"])
         whole = Source(Formula(), table, 1.0, np.zeros(len(table)), table.diagonal().copy())
         return cls(whole, order.argsort())
 

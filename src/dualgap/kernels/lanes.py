@@ -39,7 +39,7 @@ def multiply_strip(
     out: Floats,
     place: int,
 ) -> None:
-    """Write `values[first:last] @ strips[strip, features[first:last]]` into `out`, from `place` on."""
+    """Multiply the entries `first:last` with one of `strips`, into `out` from `place` on."""
     out[place : place + strips.shape[2]] = values[first:last] @ strips[strip, features[first:last]]
 
 

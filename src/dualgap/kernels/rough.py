@@ -59,7 +59,7 @@ class RoughGram(Gram):
 
     @classmethod
     def where_possible(cls, exact: Gram, order: Indices, run: Run) -> Gram:
-        """Return the float32 counterpart of `exact` if its kernel and rows allow, or else itself."""
+        """Return the float32 counterpart of `exact` if its kernel and rows allow, else itself."""
         if not has_float32(exact.tiler):
             return exact
         rough = cls(exact, exact.tiler.in_float32(), order, run)

@@ -65,7 +65,7 @@ class ProductTiler(Tiler):
         self.is_linear = self.formula.kind == PLAIN
 
     def prepare(self, rows: Rows) -> tuple[Any, Floats]:
-        """Return the scaled rows in the form that `products` takes, and their half squared norms."""
+        """Return the scaled rows as `products` takes them, and their half squared norms."""
         raise NotImplementedError
 
     def products(self, points: Points, panel: Points) -> Floats:
@@ -74,7 +74,10 @@ class ProductTiler(Tiler):
 
     def points(self, X: Rows, rows: Indices | slice) -> Points:
         values, norms = self.prepare(X[rows])
-        is_far = self.formula.kind == GAUSSIAN and np.maximum.reduce(norms, initial=0) > FAR
+        largest = np.maximum.reduce(norms, initial=0)
+        if norms.dtype == np.float64 and not largest < 1e300:
+            raise KernelOverflowError
+        is_far = self.formula.kind == GAUSSIAN and largest > FAR
         return Points(values, norms, (X, rows) if is_far else None)
 
     def tile(self, points: Points, panel: Points) -> Floats:
@@ -106,8 +109,6 @@ class ProductTiler(Tiler):
     def _mend_far_pairs(self, exponents: Floats, points: Points, panel: Points) -> None:
         """Subtract the rows themselves where they are near each other but far from the centre."""
         sizes = points.norms[:, None] + panel.norms
-        if not sizes.max() < np.inf:
-            raise KernelOverflowError
         rows, columns = np.nonzero((sizes > FAR) & (exponents > -60 - 1e-12 * sizes))
         left, right = (
             X[chosen].astype(float) for X, chosen in filter(None, (points.origin, panel.origin))
@@ -121,7 +122,7 @@ class ProductTiler(Tiler):
 class DenseTiler(ProductTiler):
     """Inner products by BLAS. The RBF kernel ignores a shift, so its rows are centred first."""
 
-    dtype: type = np.float64
+    dtype: type[np.floating] = np.float64
 
     def __init__(self, kernel: Kernel, centre: Floats) -> None:
         super().__init__(kernel)
@@ -144,7 +145,7 @@ class DenseTiler(ProductTiler):
         return rough
 
     def prepare_all(self, X: Rows, pieces: list[Indices], run: Run) -> Points:
-        """Return the points of all `pieces` of `X` in order, without a float64 copy of the whole."""
+        """Return the points of all `pieces` of `X`, without a float64 copy of the whole."""
         ends = np.cumsum([len(piece) for piece in pieces])
         values, norms = np.empty((ends[-1], X.shape[1]), self.dtype), np.empty(ends[-1], self.dtype)
 
@@ -159,7 +160,8 @@ class DenseTiler(ProductTiler):
     def take(self, points: Points, places: Indices) -> Points:
         """Return some of `points`; a run of them is not copied."""
         if places[-1] - places[0] + 1 == len(places) and (places[1:] > places[:-1]).all():
-            return Points(*(array[places[0] : places[-1] + 1] for array in points[:2]))
+            stretch = slice(places[0], places[-1] + 1)
+            return Points(points.values[stretch], points.norms[stretch])
         return Points(points.values.take(places, axis=0), points.norms[places])
 
     def terms(self, points: Points) -> int:
@@ -203,8 +205,8 @@ class SparseTiler(ProductTiler):
         left, right = points.values, panel.values
         if _is_small(left.shape[0], right.shape[1]):
             return (left @ right).toarray()
-        parts = ((side.data, side.indices, side.indptr) for side in (left, right))
-        return loops.sparse_product(*parts, right.shape[1])
+        first, second = ((side.data, side.indices, side.indptr) for side in (left, right))
+        return loops.sparse_product(first, second, right.shape[1])
 
 
 class StoredTiler(Tiler):

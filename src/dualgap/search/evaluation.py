@@ -77,12 +77,15 @@ def evaluate(
     advance: Callable[[int], None],
 ) -> list[Outcome]:
     """Run `tasks`, and tell `advance` how many candidates each finished fit stood for."""
-    if type(joblib.parallel.get_active_backend()[0]).__name__ == "DaskDistributedBackend":
-        # The backend sends each array to the cluster once, if it is an argument of its own.
-        names, values = tuple(fit_params), fit_params.values()
+    backend = joblib.parallel.get_active_backend()[0]
+    if type(backend).__name__ == "DaskDistributedBackend":
+        from dualgap.cluster.tasks import upload
+
+        # What the backend would scatter by itself is lost with the worker that holds it.
+        rows = upload(backend.client, (whole, fit_params))
+        folds = [upload(backend.client, split) for split in splits]
         results = joblib.Parallel(n_jobs or -1, batch_size=1)(
-            joblib.delayed(_run_remotely)(task, job, names, *splits[task.split], *whole, *values)
-            for task in tasks
+            joblib.delayed(_run_remotely)(task, job, rows, folds[task.split]) for task in tasks
         )
         advance(sum(len(outcome.candidates) for result in results for outcome in result))
     else:
@@ -91,9 +94,8 @@ def evaluate(
     return [outcome for result in results for outcome in result]
 
 
-def _run_remotely(task: Task, job: Job, names: tuple[str, ...], *arrays: Any) -> list[Outcome]:
-    train, test, *rest = arrays
-    whole, fit_params = Sample(*rest[:3]), dict(zip(names, rest[3:], strict=True))
+def _run_remotely(task: Task, job: Job, rows: tuple, split: tuple) -> list[Outcome]:
+    (whole, fit_params), (train, test) = rows, split
     with start_run(1) as run:  # the cluster has a task for each of its threads
         return list(_Split(task.template, whole, fit_params, train, test, job, {}).run(task, run))
 
@@ -182,7 +184,7 @@ class _Split:
             return self.ready
 
     def _products(self, fold: Fold) -> tuple[SharedProducts, Indices]:
-        """Return inner products for the fold: those of all rows, unless it has transformed its own."""
+        """Return the inner products of all rows, unless the fold has transformed its own."""
         data, checker = fold.data, fold.checker
         if fold.steps or fold.is_masked or fold.is_pairwise:
             return share_products(data.X, data.y, checker), np.arange(data.X.shape[0])

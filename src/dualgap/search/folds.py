@@ -1,4 +1,4 @@
-"""One split of the data, made ready for the final estimator. Nothing is learnt from its test rows."""
+"""One split of the data, ready for the final estimator. Nothing is learnt from its test rows."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple

@@ -74,7 +74,7 @@ def regularization_path(
     Parameters
     ----------
     estimator : estimator
-        One of dualgap's that has `C` or `reg`, alone or at the end of a Pipeline. It is not changed.
+        One of dualgap's that has `C` or `reg`, alone or ending a Pipeline. It is not changed.
     X, y : array-like
         The rows and their targets.
     values : sequence of float, optional
@@ -91,7 +91,8 @@ def regularization_path(
     if not is_ours(final) or (name := strength_name(type(final))) is None:
         raise ParameterError(f"A path needs a dualgap estimator that has C or reg. Got {final!r}.")
     final.check_parameters()
-    whole = Sample(*indexable(X, y), None)
+    X, y = indexable(X, y)
+    whole = Sample(X, y, None)
     fold = Fold(estimator, whole, {}, rows := np.arange(whole.size))
     with start_run(final.n_jobs) as run:
         grid = _default_values(final, fold.data, run) if values is None else np.array(values, float)
@@ -152,7 +153,9 @@ def _default_values(estimator: Estimator, data: Data, run: Run) -> Floats:
 def _measures(fit: Estimator, walker: Walker, y: Any) -> tuple[float, float, float]:
     """Return the objective, the penalty and the training score of the walker's last fit."""
     objective, dual = float(fit.certificate_.primals.sum()), walker.dual
-    penalty = fit.penalty_loss_ if dual is None else min(dual.beta @ dual.outputs / 2, objective)
+    penalty = (
+        fit.penalty_loss_ if dual is None else min(float(dual.beta @ dual.outputs) / 2, objective)
+    )
     return objective, penalty, fit.score(walker.data.X, y)
 
 

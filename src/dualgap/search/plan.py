@@ -34,7 +34,7 @@ class Setting:
 
 
 def final_step(estimator: Any) -> tuple[str, Any]:
-    """Return the prefix of the last step's parameters, and that step. A bare estimator is its own."""
+    """Return the prefix of the last step's parameters, and that step: perhaps the only one."""
     if type(estimator) is Pipeline:
         name, step = estimator.steps[-1]
         return f"{name}__", step
@@ -42,7 +42,7 @@ def final_step(estimator: Any) -> tuple[str, Any]:
 
 
 def is_ours(estimator: Any) -> bool:
-    """Tell whether a search can share this estimator's work. A subclass may do anything in `fit`."""
+    """Tell whether a search can share this estimator's work. A subclass's `fit` is unknown."""
     return isinstance(estimator, Estimator) and type(estimator).__module__.startswith("dualgap.")
 
 
@@ -94,7 +94,7 @@ def _key(parameters: Mapping[str, Any]) -> Hashable:
     return frozenset((name, _hashable(value)) for name, value in parameters.items())
 
 
-def _hashable(value: Any) -> Hashable:
+def _hashable(value: Any) -> Any:
     """Return a key under which plain values are equal by value, and all others by identity."""
     is_plain = value is None or isinstance(value, (str, int, float, Number))
     return (type(value), value) if is_plain else id(value)

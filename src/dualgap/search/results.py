@@ -107,9 +107,9 @@ def edges(candidates: Sequence[Mapping[str, Any]], scores: Floats, best: int) ->
             [c[name] if isinstance(c.get(name), Real) else np.nan for c in candidates], float
         )
         others = (tried != value) & ~np.isnan(tried)
-        if len(set(tried[others])) >= 2 and not (scores[others] >= scores[best]).any():
-            if (tried[others] > value).all() or (tried[others] < value).all():
-                found[name] = "lowest" if tried[others][0] > value else "highest"
+        is_clear = len(set(tried[others])) >= 2 and not (scores[others] >= scores[best]).any()
+        if is_clear and len(sides := set(tried[others] > value)) == 1:
+            found[name] = "lowest" if sides.pop() else "highest"
     return found
 
 

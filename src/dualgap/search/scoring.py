@@ -47,7 +47,7 @@ class Scoring:
         self, estimator: Any, sample: Sample, on_error: Callable[[], float]
     ) -> dict[str, float]:
         """Return each metric of `estimator` on `sample`. `on_error` deals with an exception."""
-        scores = {}
+        scores: dict[str, Any] = {}
         for name, scorer in self.scorers.items():
             weights = {"sample_weight": sample.weights} if name in self._weighted else {}
             try:

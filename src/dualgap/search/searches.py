@@ -37,7 +37,11 @@ class EdgeWarning(UserWarning):
     """A search's best value is the lowest or highest that it tried."""
 
 
-class _SharedSearch:
+# For the type checker alone: at run time each search brings its own base from scikit-learn.
+_Base: Any = object
+
+
+class _SharedSearch(_Base):
     """A `fit` that shares work where the estimator is ours, and is scikit-learn's elsewhere."""
 
     def _candidates(self, whole: Sample, params: dict[str, Any]) -> Candidates:
@@ -46,7 +50,7 @@ class _SharedSearch:
     def _next_candidates(self, tried: Candidates, best: int) -> Candidates:
         return []
 
-    def fit(self: Any, X: Any, y: Any = None, **params: Any) -> Self:
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Score every candidate on every split, and refit the best one.
 
         Parameters
@@ -69,32 +73,30 @@ class _SharedSearch:
         if not settings:
             return super().fit(X, y, **params)
 
-        splits = whole.splits(
-            check_cv(self.cv, y, classifier=is_classifier(self.estimator)), groups
-        )
+        splitter = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
+        splits = whole.splits(splitter, groups)
         scoring = Scoring(self.estimator, self.scoring, whole.weights is not None)
-        if scoring.is_multiple:
-            self._refit_metric(list(scoring.scorers), True)
+        self._refit_metric(list(scoring.scorers), scoring.is_multiple)  # for its error, early
         job = Job(scoring, self.return_train_score, self.error_score)
         tried: Candidates = []
         outcomes: list[Outcome] = []
-        for round_ in range(_REFINEMENTS + 1):
+        for _ in range(_REFINEMENTS + 1):
+            tasks = make_tasks(settings, len(splits))
             with _progress_bar(len(candidates) * len(splits), self.verbose) as advance:
-                tasks = make_tasks(settings, len(splits))
                 fresh = evaluate(tasks, whole, fit_params, splits, job, self.n_jobs, advance)
             for outcome in fresh:
                 outcome.candidates = [len(tried) + k for k in outcome.candidates]
             tried, outcomes = tried + candidates, outcomes + fresh
             metrics = self._adopt_results(tried, len(splits), outcomes, scoring)
             guide = self.refit if self.refit in metrics else metrics[0]
-            best = int(self.cv_results_[f"rank_test_{guide}"].argmin())
-            if round_ == _REFINEMENTS or not (candidates := self._next_candidates(tried, best)):
+            best = self.cv_results_[f"rank_test_{guide}"].argmin()
+            candidates = self._next_candidates(tried, best)
+            if not (settings := plan(self.estimator, candidates, X)):
                 break
-            settings = plan(self.estimator, candidates, X)
         self._finish(whole, fit_params, outcomes, metrics)
         return self
 
-    def _can_share(self: Any, fit_params: dict[str, Any]) -> bool:
+    def _can_share(self, fit_params: dict[str, Any]) -> bool:
         prefix, _ = final_step(self.estimator)
         suffix = "__sample_weight" if prefix else "sample_weight"
         only_weights = all(
@@ -103,7 +105,7 @@ class _SharedSearch:
         return only_weights and not get_config()["enable_metadata_routing"]
 
     def _adopt_results(
-        self: Any, tried: Candidates, splits: int, outcomes: list[Outcome], scoring: Scoring
+        self, tried: Candidates, splits: int, outcomes: list[Outcome], scoring: Scoring
     ) -> list[str]:
         named = dict.fromkeys(name for each in outcomes for name in each.scores.get("test", ()))
         metrics = [name for name in named if name != SINGLE] or list(scoring.scorers)
@@ -116,7 +118,7 @@ class _SharedSearch:
         self.scorer_ = scoring.scorers if scoring.is_multiple else scoring.scorers[SINGLE]
         return metrics
 
-    def _refit_metric(self: Any, metrics: list[str], is_multiple: bool) -> str:
+    def _refit_metric(self, metrics: list[str], is_multiple: bool) -> str:
         if is_multiple and self.refit and not callable(self.refit) and self.refit not in metrics:
             raise ParameterError(
                 f"For multi-metric scoring, refit must be one of {metrics}, a callable or False. "
@@ -125,7 +127,7 @@ class _SharedSearch:
         return self.refit if is_multiple else SINGLE
 
     def _finish(
-        self: Any,
+        self,
         whole: Sample,
         fit_params: dict[str, Any],
         outcomes: list[Outcome],

@@ -1,4 +1,4 @@
-"""A fresh certificate for a fitted kernel SVM, ours or scikit-learn's, from its public attributes."""
+"""A fresh certificate for a kernel SVM, ours or scikit-learn's, from its public attributes."""
 
 from dataclasses import replace
 from typing import Any
@@ -9,25 +9,25 @@ import scipy.sparse as sp
 from dualgap.core.arrays import Floats, Indices
 from dualgap.core.data import Data
 from dualgap.core.errors import InputError
-from dualgap.core.run import Run, start_run
+from dualgap.core.run import start_run
 from dualgap.estimators.inputs import check_data
 from dualgap.estimators.kernel.base import KernelEstimator, training_gram
 from dualgap.estimators.kernel.choice import are_objects, choose_kernel
 from dualgap.estimators.kernel.classifiers import SVC, NuSVC
 from dualgap.estimators.kernel.one_class import OneClassSVM
 from dualgap.estimators.kernel.regressors import SVR, NuSVR
-from dualgap.kernels.gram import Gram
 from dualgap.kernels.tiles import as_dense
 from dualgap.problems.certificate import Certificate, Status
 from dualgap.problems.kernel.layout import from_model
-from dualgap.problems.kernel.qp import Dual, DualQP
+from dualgap.problems.kernel.qp import DualQP
 from dualgap.problems.kernel.residuals import certificate, measure
-from dualgap.problems.kernel.starts import feasible_near, spread
+from dualgap.problems.kernel.starts import feasible_near, snapped, spread
+from dualgap.solvers.kernel.sources import dual_at
 
 KINDS: dict[str, type[KernelEstimator]] = {
     kind.__name__: kind for kind in (SVC, NuSVC, SVR, NuSVR, OneClassSVM)
 }
-_ROUNDING = 1e-9  # by this share, a coefficient may miss its bound or a sum its value
+_ROUNDING = 1e-9  # the share by which a sum of coefficients may miss its value
 
 
 def certify_kernel(
@@ -48,12 +48,11 @@ def certify_kernel(
         beta, offsets = beta * margins[qp.owners], margins[:, None] * (intercept[:, None] + [-1, 1])
     if kind is NuSVR:
         beta = _with_both_sides(qp, beta)
-    _, _, low, high, _ = qp.variables
-    for bound in (low, high):
-        beta = np.where(abs(beta - bound) <= _ROUNDING * abs(beta), bound, beta)
+    beta = snapped(qp, beta)
 
+    memory = twin.cache_size * 2.0**20
     with start_run(twin.n_jobs) as run:
-        dual = _dual(qp, beta, gram, run)
+        dual = dual_at(qp, beta, gram, memory, run)
         if kind is NuSVR:  # the model does not keep its ε
             best = measure(qp, dual, gram.diagonal, twin.tol).offsets
             offsets = intercept[:, None] + best - best.mean()
@@ -62,7 +61,9 @@ def certify_kernel(
         excess = np.bincount(qp.owners, abs(feasible - beta))
         is_infeasible = excess > _ROUNDING * np.bincount(qp.owners, abs(beta))
         if is_infeasible.any():  # only a feasible β bounds the optimum
-            duals = measure(qp, _dual(qp, feasible, gram, run), gram.diagonal, twin.tol).duals
+            duals = measure(
+                qp, dual_at(qp, feasible, gram, memory, run), gram.diagonal, twin.tol
+            ).duals
             residuals = residuals._replace(
                 duals=np.where(is_infeasible, duals, residuals.duals),
                 violations=np.maximum(residuals.violations, excess * is_infeasible),
@@ -113,19 +114,10 @@ def _support(model: Any, data: Data) -> Indices:
 
 def _with_both_sides(qp: DualQP, beta: Floats) -> Floats:
     """Restore what cancels in `dual_coef_` when a NuSVR's tube has no width."""
-    rows, _, _, high, _ = qp.variables
+    high = qp.variables.high
     lacking = (abs(qp.start).sum() - abs(beta).sum()) / 2
     if lacking <= _ROUNDING * abs(beta).sum():
         return beta
     room = high[::2] - np.maximum(beta[::2], -beta[1::2])
-    both = spread(np.array([lacking]), room, np.zeros(len(room), np.intp), rows[::2])
+    both = spread(np.array([lacking]), room, np.zeros(len(room), np.intp), (room == high[::2]) * 1)
     return beta + np.column_stack([both, -both]).ravel()
-
-
-def _dual(qp: DualQP, beta: Floats, gram: Gram, run: Run) -> Dual:
-    def outputs(part: int) -> Floats:
-        rows, owners = np.unique(qp.variables.rows[qp.span(part)], return_inverse=True)
-        weights = np.bincount(owners, beta[qp.span(part)])
-        return gram.multiply(rows, rows[weights != 0], weights[None, weights != 0], run)[owners, 0]
-
-    return Dual(beta, np.concatenate(run.map(outputs, range(qp.parts))), np.zeros(len(beta)))

@@ -7,22 +7,25 @@ from sklearn.utils import Tags
 
 from dualgap.core.arrays import Floats, Indices, Rows
 from dualgap.core.data import Data
-from dualgap.core.errors import InputError
+from dualgap.core.errors import InputError, ParameterError
 from dualgap.core.run import Run
 from dualgap.estimators import parameters as rule
 from dualgap.estimators.base import Estimator
 from dualgap.estimators.kernel.choice import KERNEL_RULES, are_objects, choose_kernel
+from dualgap.estimators.kernel.forecast import warn_if_long
 from dualgap.kernels.functions import Kernel
 from dualgap.kernels.gram import Gram
+from dualgap.kernels.tiles import as_dense
 from dualgap.problems.kernel import layout
 from dualgap.problems.kernel.model import KernelModel
 from dualgap.problems.kernel.qp import Dual, DualQP
 from dualgap.problems.kernel.residuals import certificate
 from dualgap.problems.kernel.starts import grown
-from dualgap.solvers.kernel.parts import Settings
+from dualgap.solvers.kernel.parts import NotSeparableError, Settings
 from dualgap.solvers.kernel.solve import Solution, solve
 
 NU = rule.number(lambda value: 0 < value <= 1, "a number above 0 and at most 1")
+COST = rule.number(lambda value: value > 0, "a number above 0")
 SHARED_RULES = {
     **rule.RUN_RULES,
     **KERNEL_RULES,
@@ -47,7 +50,7 @@ class KernelEstimator(Estimator):
             return super().fit(X, y, sample_weight)
         # Strings, graphs, data frames: the kernel gets them whole, as it would from scikit-learn.
         return super(KernelEstimator, self.adopt(objects_=X)).fit(
-            self.kernel(X, X), y, sample_weight
+            as_dense(self.kernel(X, X)), y, sample_weight
         )
 
     def fit_data(self, data: Data, run: Run) -> None:
@@ -72,7 +75,14 @@ class KernelEstimator(Estimator):
             self.tol, self.max_iter, self.cache_size * 2.0**20, not kernel.indefinite
         )
         start = self._warm_start(qp, data) if guess is None else grown(qp, guess, growth)
-        solution = self._solve(qp, data, gram, settings, run, None if kernel.indefinite else start)
+        warn_if_long(qp, gram, settings, run)
+        try:
+            solution = solve(qp, gram, settings, run, None if kernel.indefinite else start)
+        except NotSeparableError as error:
+            raise InputError(
+                f"{self._why_no_hard_margin(data, error.args[0])}, so C=inf has no solution. "
+                "Use a finite C, such as C=1."
+            ) from None
         beta, intercept = self._functions(qp, solution)
         self.adopt(
             model_=layout.to_model(qp, beta, intercept, kernel, data.X, len(data.classes)),
@@ -83,8 +93,8 @@ class KernelEstimator(Estimator):
         )
         return solution.dual
 
-    def _solve(self, qp: DualQP, data: Data, *arguments: Any) -> Solution:
-        return solve(qp, *arguments)
+    def _why_no_hard_margin(self, data: Data, part: int) -> str:
+        raise NotImplementedError
 
     def _functions(self, qp: DualQP, solution: Solution) -> tuple[Floats, Floats]:
         """Return the model's coefficient per variable, and its intercept per part."""
@@ -104,9 +114,11 @@ class KernelEstimator(Estimator):
 
     def _rows_to_predict(self, X: Any) -> Rows:
         X = super()._rows_to_predict(
-            self.kernel(X, self.objects_) if "objects_" in vars(self) else X
+            as_dense(self.kernel(X, self.objects_)) if "objects_" in vars(self) else X
         )
-        return X.toarray() if self.model_.kernel.name == "precomputed" and sp.issparse(X) else X
+        if self.model_.kernel.name == "precomputed":
+            _refuse_sparse(X)
+        return X
 
     @property
     def support_(self) -> Indices:
@@ -157,6 +169,7 @@ class KernelEstimator(Estimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = self.kernel != "precomputed"
         tags.input_tags.positive_only = self.kernel == "chi2"
         return tags
 
@@ -169,5 +182,10 @@ def training_gram(kernel: Kernel, data: Data) -> Gram:
             raise InputError(
                 f"A precomputed kernel must be a square matrix. Got {X.shape[0]}x{X.shape[1]}."
             )
-        X = X.toarray() if sp.issparse(X) else X
+        _refuse_sparse(X)
     return Gram.of(kernel, X)
+
+
+def _refuse_sparse(X: Rows) -> None:
+    if sp.issparse(X):
+        raise ParameterError("Sparse precomputed kernels are not supported: pass a dense array.")

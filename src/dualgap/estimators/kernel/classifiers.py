@@ -1,7 +1,6 @@
 """SVC and NuSVC: one binary problem per pair of classes, and a vote."""
 
 import math
-from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,7 +16,7 @@ from dualgap.core.run import Run
 from dualgap.estimators import parameters as rule
 from dualgap.estimators.deferred import deferred_on_dask
 from dualgap.estimators.inputs import class_weights
-from dualgap.estimators.kernel.base import NU, SHARED_RULES, KernelEstimator
+from dualgap.estimators.kernel.base import COST, NU, SHARED_RULES, KernelEstimator
 from dualgap.estimators.kernel.docs import with_shared_docs
 from dualgap.kernels.gram import Gram
 from dualgap.problems.kernel import builders
@@ -25,10 +24,8 @@ from dualgap.problems.kernel.model import class_scores
 from dualgap.problems.kernel.probabilities import probabilities
 from dualgap.problems.kernel.qp import DualQP
 from dualgap.solvers.kernel.calibration import calibrate
-from dualgap.solvers.kernel.parts import NotSeparableError, Settings
+from dualgap.solvers.kernel.parts import Settings
 from dualgap.solvers.kernel.solve import Solution
-
-THINNEST_MARGIN = 1e-5  # as a share of the data's radius; float64 cannot certify much less
 
 _RULES = {
     **SHARED_RULES,
@@ -107,7 +104,8 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
     def _further_attributes(
         self, qp: DualQP, data: Data, gram: Gram, settings: Settings, run: Run, solution: Solution
     ) -> dict[str, Any]:
-        slopes = shifts = np.empty(0)
+        slopes: Floats = np.empty(0)
+        shifts = slopes
         if self.probability:
             random = check_random_state(0 if self.random_state is None else self.random_state)
             margins, intercepts = self._margins(solution), self._functions(qp, solution)[1]
@@ -156,7 +154,7 @@ class SVC(KernelClassifier):
     (['high'], 'optimal')
     """
 
-    rules: ClassVar = {**_RULES, "C": rule.number(lambda value: value > 0, "a number above 0")}
+    rules: ClassVar = {**_RULES, "C": COST}
 
     def __init__(
         self,
@@ -185,22 +183,14 @@ class SVC(KernelClassifier):
     def build_qp(self, data: Data, gram: Gram) -> DualQP:
         weights = self._row_weights(data)
         qp = builders.c_classification(data.y, len(data.classes), weights, self.C)
-        if math.isfinite(self.C):
-            return qp
-        # While the dual objective is positive, no margin is wider than sqrt(2 / Σ|β|).
-        radius = gram.radius(np.flatnonzero(weights)) or 1.0
-        return replace(qp, ceiling=2 / (THINNEST_MARGIN * radius) ** 2)
+        return builders.hard_margin(qp, gram) if math.inf == self.C else qp
 
-    def _solve(self, qp: DualQP, data: Data, *arguments: Any) -> Solution:
-        try:
-            return super()._solve(qp, data, *arguments)
-        except NotSeparableError as error:
-            first, second = data.classes[builders.class_pairs(len(data.classes))[error.args[0]]]
-            raise InputError(
-                f"The classes {first} and {second} cannot be separated with this kernel: any margin "
-                f"between them is below {THINNEST_MARGIN:g} of the data's radius. "
-                "A hard margin (C=inf) needs separable classes; use a finite C, such as C=1."
-            ) from None
+    def _why_no_hard_margin(self, data: Data, part: int) -> str:
+        first, second = data.classes[builders.class_pairs(len(data.classes))[part]]
+        return (
+            f"The classes {first} and {second} cannot be separated with this kernel (any margin "
+            f"is below {builders.THINNEST_MARGIN:g} of the data's radius)"
+        )
 
 
 @with_shared_docs
@@ -257,8 +247,9 @@ class NuSVC(KernelClassifier):
     def _functions(self, qp: DualQP, solution: Solution) -> tuple[Floats, Floats]:
         margins = self._margins(solution)
         intercepts = solution.residuals.offsets.mean(axis=1) / margins
+        intercepts[abs(intercepts) < 1e-15] = 0  # rounding must not decide what symmetry ties
         return solution.dual.beta / margins[qp.owners], intercepts
 
     def _margins(self, solution: Solution) -> Floats:
         positive, negative = solution.residuals.offsets.T
-        return np.where(negative - positive > 1e-150, (negative - positive) / 2, 1.0)
+        return np.where(solution.residuals.has_margin, (negative - positive) / 2, 1.0)

@@ -1,5 +1,6 @@
 """SVR and NuSVR: regression with a tube in which errors are free."""
 
+import math
 from typing import Any, ClassVar
 
 from sklearn.base import RegressorMixin
@@ -8,7 +9,7 @@ from dualgap.core.arrays import Floats
 from dualgap.core.data import Data
 from dualgap.estimators import parameters as rule
 from dualgap.estimators.deferred import deferred_on_dask
-from dualgap.estimators.kernel.base import NU, SHARED_RULES, KernelEstimator
+from dualgap.estimators.kernel.base import COST, NU, SHARED_RULES, KernelEstimator
 from dualgap.estimators.kernel.docs import with_shared_docs
 from dualgap.kernels.gram import Gram
 from dualgap.problems.kernel import builders
@@ -43,7 +44,7 @@ class SVR(KernelRegressor):
     {shared attributes}
     """
 
-    rules: ClassVar = {**SHARED_RULES, "C": rule.POSITIVE, "epsilon": rule.NON_NEGATIVE}
+    rules: ClassVar = {**SHARED_RULES, "C": COST, "epsilon": rule.NON_NEGATIVE}
 
     def __init__(
         self,
@@ -66,7 +67,11 @@ class SVR(KernelRegressor):
         self._keep_parameters(locals())
 
     def build_qp(self, data: Data, gram: Gram) -> DualQP:
-        return builders.epsilon_regression(data.y, data.weights, self.C, self.epsilon)
+        qp = builders.epsilon_regression(data.y, data.weights, self.C, self.epsilon)
+        return builders.hard_margin(qp, gram) if math.inf == self.C else qp
+
+    def _why_no_hard_margin(self, data: Data, part: int) -> str:
+        return f"No function of this kernel comes within epsilon={self.epsilon:g} of every target"
 
 
 @with_shared_docs

@@ -11,8 +11,11 @@ import numpy as np
 
 from dualgap.core.arrays import Floats, Indices
 from dualgap.core.errors import InputError
+from dualgap.kernels.gram import Gram
 from dualgap.problems.kernel.qp import DualQP, Variables, scattered
 from dualgap.problems.kernel.starts import spread
+
+THINNEST_MARGIN = 1e-5  # as a share of the data's radius; float64 cannot certify much less
 
 
 @lru_cache(maxsize=8)
@@ -77,6 +80,17 @@ def one_class(weights: Floats, nu: float) -> DualQP:
     start = spread(np.array([nu * weights.sum()]), weights[rows], group, scattered(rows))
     qp = _single(Variables(rows, zeros, zeros, weights[rows], group), start, len(weights))
     return replace(qp, cautious=True)
+
+
+def hard_margin(qp: DualQP, gram: Gram) -> DualQP:
+    """Give a problem with `C=inf` the ceiling that tells when it has no solution.
+
+    The dual objective starts at 0 and only rises. While it is positive, a classifier's margin
+    cannot be wider than `sqrt(2 / Σ|β|)`. Regression scales that by the spread of the targets.
+    """
+    radius = gram.radius(np.unique(qp.variables.rows)) or 1.0
+    spread_of_targets = float(np.ptp(qp.variables.linear)) / 2 or 1.0
+    return replace(qp, ceiling=2 * spread_of_targets / (THINNEST_MARGIN * radius) ** 2)
 
 
 def _single(variables: Variables, start: Floats, rows: int) -> DualQP:

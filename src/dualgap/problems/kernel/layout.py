@@ -20,7 +20,7 @@ def to_model(
         table[_coef_rows(qp, classes), rows] = beta
     else:
         table[0] = np.bincount(rows, beta, len(qp.labels))
-    support = table.any(axis=0).nonzero()[0]
+    support = np.flatnonzero(table.any(axis=0))
     labels = qp.labels[support]
     support = support[labels.argsort(kind="stable")]
     counts = np.bincount(labels, minlength=max(classes, 1)).astype(np.int32)

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from dualgap.core.arrays import Floats, Indices, Rows
 from dualgap.core.lazy import lazy
 from dualgap.kernels.expansion import Expansion, LinearExpansion, map_batches
-from dualgap.kernels.functions import Kernel
+from dualgap.kernels.functions import Kernel, KernelOverflowError
 from dualgap.kernels.tiles import make_tiler
 from dualgap.problems.kernel.builders import class_pairs
 
@@ -93,7 +93,15 @@ class KernelModel:
 
     def _map_sums(self, X: Rows, n_jobs: int | None, function: Callable[[Floats], Any]) -> Any:
         expansion = self._expansion.suited_to(X.shape[0])
-        return map_batches(lambda rows: function(expansion.sums(rows)), X, expansion, n_jobs)
+
+        def on_batch(rows: Rows) -> Any:
+            with np.errstate(over="ignore", invalid="ignore"):
+                sums = expansion.sums(rows)
+            if not np.isfinite(sums).all():
+                raise KernelOverflowError
+            return function(sums)
+
+        return map_batches(on_batch, X, expansion, n_jobs)
 
     def _duels(self, sums: Floats) -> Floats:
         if len(self.counts) == 2:
@@ -145,16 +153,17 @@ def pair_of(classes: int, own: Indices, row: Indices) -> Indices:
     return first * (2 * classes - first - 3) // 2 + second - 1
 
 
-def votes(duels: Floats) -> Indices:
-    """Count each class's wins. As in LIBSVM, a drawn duel goes to the later class."""
+def votes(duels: Floats, draws_to_later: bool = True) -> Indices:
+    """Count each class's wins. LIBSVM gives a drawn duel to the later class."""
     classes = np.arange(duels.shape[1])
-    return np.add.reduce(duels > np.where(classes < classes[:, None], -5e-324, 0.0), axis=2)
+    wins_draw = classes < classes[:, None] if draws_to_later else classes > classes[:, None]
+    return np.add.reduce(duels > np.where(wins_draw, -5e-324, 0.0), axis=2)
 
 
 def class_scores(duels: Floats) -> Floats:
-    """Return the votes, each plus less than a third that grows with the class's decision values."""
+    """Return scikit-learn's scores: the votes, plus under a third that grows with the duels."""
     confidence = np.add.reduce(duels, axis=2)
-    return votes(duels) + confidence / (3 * (abs(confidence) + 1))
+    return votes(duels, draws_to_later=False) + confidence / (3 * (abs(confidence) + 1))
 
 
 def vote(duels: Floats, break_ties: bool) -> Indices:

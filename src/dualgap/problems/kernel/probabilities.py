@@ -11,13 +11,14 @@ LEAST_PROBABILITY = 1e-7  # of a class within a pair, as in LIBSVM
 
 
 def probabilities(duels: Floats, slopes: Floats, shifts: Floats, break_ties: bool | None) -> Floats:
-    """Return rows × classes probabilities. Class i beats j with chance `1 / (1 + e^(slope·f + shift))`.
+    """Return probabilities, where class i beats j with chance `1 / (1 + e^(slope·f + shift))`.
 
     Unless `break_ties` is None, the class that wins the vote under it is made the most probable.
     """
     first, second = class_pairs(duels.shape[1]).T
     chances = expit(-(slopes * duels[:, first, second] + shifts))
     chances = chances.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+    winners: Indices
     if len(slopes) == 1:
         result, winners = np.hstack([chances, 1 - chances]), (duels[:, 1, 0] > 0).astype(np.intp)
     else:

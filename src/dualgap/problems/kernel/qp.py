@@ -27,7 +27,7 @@ class Variables(NamedTuple):
 
     def take(self, chosen: Indices | slice) -> "Variables":
         """Return the `chosen` variables."""
-        return Variables(*(array[chosen] for array in self))
+        return self._make(array[chosen] for array in self)
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ class Dual(NamedTuple):
 
     def scaled(self, factor: float | Floats) -> "Dual":
         """Return the dual at `factor` times β."""
-        return Dual(*(factor * array for array in self))
+        return self._make(factor * array for array in self)
 
 
 def scattered(rows: Indices) -> Indices:

@@ -29,13 +29,14 @@ class Residuals(NamedTuple):
     duals: Floats
     violations: Floats
     doubts: Floats  # the violation, had rounding gone against us
-    floors: Floats  # an objective this small is rounding
+    has_margin: Mask  # false where a nu classifier's best margin is 0, so that it has no model
 
     def meet(self, tol: float, convex: bool) -> Mask:
         """Tell which parts are solved to `tol`."""
-        closed = relative_gaps(self.primals, self.duals) <= GAP_PER_TOL * tol
-        closed |= np.maximum(abs(self.primals), abs(self.duals)) <= self.floors
-        return (self.doubts <= tol) & (closed | (not convex))
+        met = (self.doubts <= tol) & self.has_margin
+        return (
+            met & (relative_gaps(self.primals, self.duals) <= GAP_PER_TOL * tol) if convex else met
+        )
 
 
 def measure(
@@ -46,7 +47,8 @@ def measure(
     measures, caution = np.empty((5, qp.parts)), tol / 200 if qp.cautious else 0.0
     arrays = qp.variables, qp.bounds, *dual, diagonal
     _measure(*arrays, qp.scalable, caution, offsets, measures)
-    return Residuals(offsets, *measures)
+    primals, duals, violations, doubts, has_margin = measures
+    return Residuals(offsets, primals, duals, violations, doubts, has_margin > 0)
 
 
 def certificate(
@@ -79,12 +81,14 @@ def _measure(
     scores = np.empty(len(beta))
     for part in range(len(bounds) - 1):
         first, last = bounds[part], bounds[part + 1]
-        gain = square = spread = size = 0.0
+        gain = square = spread = size = mass = largest = 0.0
         for i in range(first, last):
             gain += linear[i] * beta[i]
             square += outputs[i] * beta[i]
             spread += abs(diagonal[rows[i]]) * beta[i] ** 2
             size += abs(linear[i] * beta[i])
+            mass += abs(beta[i])
+            largest = max(largest, abs(diagonal[rows[i]]))
         violation = doubt = shift = 0.0
         for g in range(2):
             # KKT: no variable that can rise has a gradient above one that can fall.
@@ -106,7 +110,7 @@ def _measure(
             offset = offsets[part, g]
             if np.isnan(offset) and caution and top > -np.inf:
                 offset = top + min(
-                    caution, 1e-9 * abs(top) + 1e3 * (doubted_top - top)
+                    caution, 1e-9 * abs(top) + 16 * (doubted_top - top)
                 )  # for rounding in prediction
             elif np.isnan(offset):
                 offset = free_sum / free if free else _middle(top, bottom)
@@ -119,11 +123,17 @@ def _measure(
         terms = linear[first:last], low[first:last], high[first:last], scores[first:last]
         multiple = _best_multiple(terms, square, shift) if scalable else 1.0
         loss = _loss(terms, multiple)[0]
-        measures[0, part] = 0.5 * multiple**2 * square + multiple * shift + loss
-        measures[1, part] = gain - 0.5 * square
-        measures[2, part] = violation
-        measures[3, part] = doubt if np.isfinite(square) else np.inf
-        measures[4, part] = 100 * _EPSILON * (size + spread)
+        primal, dual = 0.5 * multiple**2 * square + multiple * shift + loss, gain - 0.5 * square
+        if max(abs(primal), abs(dual)) <= 100 * _EPSILON * (
+            size or mass * np.sqrt(largest * spread)
+        ):
+            primal = dual = 0.0  # both are rounding
+        is_nu_classifier = scalable and linear[first] == 0
+        measures[0, part], measures[1, part] = primal, dual
+        measures[2, part], measures[3, part] = violation, doubt if np.isfinite(square) else np.inf
+        measures[4, part] = not is_nu_classifier or (
+            offsets[part, 1] > offsets[part, 0] and dual != 0
+        )
 
 
 @inner

@@ -23,27 +23,29 @@ def spread(totals: Floats, room: Floats, sides: Indices, priority: Indices) -> F
 
 
 def grown(qp: DualQP, dual: Dual, growth: float) -> Dual:
-    """Return a guess for `qp` from the `dual` of the same problem with a box `growth` times smaller.
+    """Return a guess for `qp` from the `dual` of the same with a box `growth` times smaller.
 
     Where most support vectors are at their bound, they will be again, so β grows with the box.
     """
     _, _, low, high, _ = qp.variables
-    beta = dual.beta * growth
-    bound = np.where(beta > 0, high, low)
-    at_bound = (beta != 0) & (abs(beta) >= abs(bound) * (1 - 1e-12))
+    beta = snapped(qp, dual.beta * growth)
+    at_bound = (beta != 0) & ((beta == low) | (beta == high))
     bounded, vectors = (np.add.reduceat(mask, qp.bounds[:-1]) for mask in (at_bound, beta != 0))
-    grows = (bounded > 0.3 * vectors) | qp.start.any()
-    grows = grows[qp.owners]
-    guess = dual.scaled(np.where(grows, growth, 1.0))
-    np.copyto(guess.beta, bound, where=at_bound & grows)
-    return guess
+    grows = ((bounded > 0.3 * vectors) | qp.start.any())[qp.owners]
+    return dual.scaled(np.where(grows, growth, 1.0))._replace(beta=np.where(grows, beta, dual.beta))
+
+
+def snapped(qp: DualQP, beta: Floats) -> Floats:
+    """Return `beta` with the values that rounding has moved off a bound put back on it."""
+    bound = np.where(beta > 0, qp.variables.high, qp.variables.low)
+    return np.where(abs(beta - bound) <= 1e-12 * abs(beta), bound, beta)
 
 
 def feasible_near(qp: DualQP, guess: Floats) -> Floats:
     """Return a feasible β that differs from `guess` in few variables."""
     rows, _, low, high, group = qp.variables
-    beta, sides = np.clip(guess, low, high), 2 * qp.owners + group
-    lacking = np.bincount(sides, qp.start - beta)
+    beta, sides = np.clip(snapped(qp, guess), low, high), 2 * qp.owners + group
+    lacking = np.bincount(sides, qp.start - beta).astype(float)
     lacking[abs(lacking) <= 1e-13 * np.bincount(sides, abs(beta))] = 0
     if not lacking.any():
         return beta

@@ -12,7 +12,7 @@ from numba.extending import overload
 
 INDEX = 2**13 - 1  # the low bits that hold an index
 
-_TYPES = {32: (np.float32, np.int32), 64: (np.float64, np.int64)}
+_TYPES: dict[int, tuple] = {32: (np.float32, np.int32), 64: (np.float64, np.int64)}
 
 
 def bits(value: Any) -> Any:

@@ -116,7 +116,7 @@ def _advance(block: Block, store: Store, tol: float, ledger: Floats) -> bool:
     steps = take_steps(
         block, store.values, store.diagonal, store, tol, limit, REACH if ledger[STEPS] else 1.0
     )
-    work = (steps + 10) * (size + 200)
+    work = (steps + 10) * (size + 200.0)
     ledger[STEPS] += steps
     ledger[WORK] += work
     ledger[CREDIT] += work

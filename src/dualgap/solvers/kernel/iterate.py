@@ -25,10 +25,10 @@ class Iterate(NamedTuple):
     def account_for(
         self, chosen: Indices | slice, rows: Indices, changes: Floats, gram: Gram, run: Run
     ) -> int:
-        """Update the `chosen` gradients for `changes` of β at `rows`. Return the entries it took."""
+        """Update the `chosen` gradients for `changes` of β at `rows`. Count the entries."""
         moved = changes != 0
         columns, owners = _distinct(rows[moved])
-        weights = np.bincount(owners, changes[moved], len(columns))[None]
+        weights = np.bincount(owners, changes[moved], len(columns)).astype(float)[None]
         targets, owners = _distinct(self.variables.rows[chosen])
         if gram.roughness is not None:
             weights = np.vstack([weights, abs(weights) * gram.roughness[columns]])

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from dualgap.core.arrays import Floats, Indices
+from dualgap.core.arrays import Floats, Indices, Mask
 from dualgap.problems.certificate import Status
 
 STEPS, WORK, CREDIT, STEP_LIMIT, WORK_LIMIT = range(5)
 """The columns. CREDIT is the work of SMO steps that Newton steps have not yet matched."""
 
-# LIBSVM's iteration is one step. Ours is ten, so that a `max_iter` that is enough there is enough
-# here, but the first is one, so that `max_iter=1` means the same in both.
-_STEPS_PER_ITERATION = 10
+# LIBSVM's iteration is one step. So are our first two, so that the smallest `max_iter` is as strict
+# as there. The later ones are ten, so that a `max_iter` that is enough there is enough here.
+_SINGLE_STEPS, _STEPS_PER_ITERATION = 2, 10
 
 
 def open_ledgers(sizes: Indices, max_iter: int) -> Floats:
@@ -20,18 +20,19 @@ def open_ledgers(sizes: Indices, max_iter: int) -> Floats:
     if max_iter < 0:
         ledgers[:, WORK_LIMIT] = sizes * (500.0 * sizes + 5e3 * np.minimum(sizes + 100, 2000))
     else:
-        ledgers[:, STEP_LIMIT] = max(_STEPS_PER_ITERATION * (max_iter - 1) + 1, 0)
+        later = max(max_iter - _SINGLE_STEPS, 0)
+        ledgers[:, STEP_LIMIT] = max_iter + (_STEPS_PER_ITERATION - 1) * later
     return ledgers
 
 
 def iterations(ledgers: Floats) -> Indices:
-    """Return the iterations that each part has begun."""
-    return (
-        ledgers[..., STEPS].astype(np.int32) + 2 * _STEPS_PER_ITERATION - 2
-    ) // _STEPS_PER_ITERATION
+    """Return the iterations that each part has begun. Finding that no step is needed is one."""
+    steps = np.maximum(ledgers[..., STEPS], ledgers[..., STEP_LIMIT] > 0)
+    later = np.ceil((steps - _SINGLE_STEPS) / _STEPS_PER_ITERATION)
+    return np.minimum(steps, _SINGLE_STEPS + later).astype(np.int32)
 
 
-def is_spent(ledgers: Floats) -> np.ndarray:
+def is_spent(ledgers: Floats) -> Mask | np.bool_:
     """Tell which parts have reached a limit."""
     return (ledgers[..., :CREDIT] >= ledgers[..., STEP_LIMIT:]).any(axis=-1)
 

@@ -6,6 +6,8 @@ throughout: in the coordinates `z = Lᵀd`, a constraint only projects the direc
 exact line search on the true kernel, so a poor factor costs time and never the answer.
 """
 
+from typing import Any
+
 import numpy as np
 
 from dualgap.core.arrays import Floats, Indices
@@ -30,10 +32,8 @@ def take_newton_steps(block: Block, kernel: Floats, work_limit: float) -> float:
     factor, direction, moving = np.empty((size, size)), np.empty(size), np.empty(size, np.bool_)
     _factorise(kernel, group, factor, moving)
 
-    normals, held = (
-        np.empty((size + 3, size)),
-        np.int64(0),
-    )  # an orthonormal basis of the constraints
+    normals = np.empty((size + 3, size))  # an orthonormal basis of the constraints
+    held: Any = np.int64(0)  # a plain 0 would have Numba compile each callee twice
     for g in range(2):
         for a in range(size):
             normals[held, a] = moving[a] and group[a] == g

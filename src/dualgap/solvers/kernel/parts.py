@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dualgap.core.arrays import Floats, Indices, Mask, spans
+from dualgap.core.arrays import Floats, Indices, Mask
 from dualgap.core.errors import InputError
 from dualgap.core.lazy import lazy
 from dualgap.core.run import Progress, Run
@@ -21,7 +21,7 @@ from dualgap.problems.kernel.starts import feasible_near
 from dualgap.solvers.kernel import ledger
 from dualgap.solvers.kernel.blocks import solve_blocks, update_gradients
 from dualgap.solvers.kernel.iterate import Iterate, Survey
-from dualgap.solvers.kernel.sources import SmallSource, small_source
+from dualgap.solvers.kernel.sources import SmallSource, batches, small_source
 from dualgap.solvers.kernel.store import LANES
 from dualgap.solvers.kernel.sweep import sweep
 from dualgap.solvers.kernel.working_set import EVERYONE, WorkingSet
@@ -98,11 +98,10 @@ class Parts:
         kept_rows = min(max(self.settings.memory / _AT_ONCE / 8 / largest, 4), largest + 2)
         has_changes = self.unaccounted.any()
 
-        def improve_batch(span: slice) -> None:
-            left = batch = parts[span]
+        def improve_batch(batch: Indices) -> None:
             if has_changes:
                 update_gradients(*problem, batch, *state, self.unaccounted)
-            memory = np.empty(int(kept_rows) * (largest + LANES))
+            left, memory = batch, np.empty(int(kept_rows) * (largest + LANES))
             while len(left) and not self.run.out_of_time():
                 if len(left := left[solve_blocks(*problem, left, *state, memory) :]):
                     paused = self._iterate(left[0])
@@ -112,8 +111,7 @@ class Parts:
             self.parts_done += len(batch)
             self.run.report(Progress(0, self.settings.tol, self.parts_done, self.qp.parts))
 
-        per_batch = min(max(len(parts) // 16, 2**19 // largest**2), 2**26 // largest**2)
-        self.run.map(improve_batch, spans(len(parts), per_batch))
+        self.run.map(improve_batch, batches(self.qp, parts))
         if self.qp.ceiling < np.inf:
             widest = int(np.add.reduceat(abs(self.beta), self.qp.bounds[:-1]).argmax())
             self._watch(widest, self.beta[self.qp.span(widest)], self.tols[widest])
@@ -135,9 +133,8 @@ class Parts:
 
     def _improve_large(self, parts: Indices, exactly: bool) -> None:
         qp, gram, cache = self.qp, self._fast_gram, None
-        classes = {
-            p: np.flatnonzero(np.bincount(qp.labels[qp.variables.rows[qp.span(p)]])) for p in parts
-        }
+        labels = qp.labels[qp.variables.rows]
+        classes = {p: np.flatnonzero(np.bincount(labels[qp.span(p)])) for p in parts.tolist()}
         waves = _waves(classes)
         at_once, budget = max(map(len, waves)), self.settings.memory
         if self.gram.tiler.cost > _DEAR and not self.gram.tiler.is_linear:

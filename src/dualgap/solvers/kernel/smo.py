@@ -3,7 +3,7 @@
 The pair is chosen by the second-order rule of Fan, Chen and Lin (JMLR 6, 2005).
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -65,7 +65,7 @@ def take_steps(
         return 0
     enough = bits(like(one, max(tol, min(top - bottom, other_top - other_bottom) / 2)))
     rises, falls = np.empty(size, np.bool_), np.empty(size, np.bool_)
-    i = np.int64(0)
+    i: Any = np.int64(0)  # a plain 0 would have Numba compile `fetch` twice
     for k in range(size):
         rises[k] = (groups[k] == group) & (beta[k] < high[k])
         falls[k] = (groups[k] == group) & (beta[k] > low[k])
@@ -87,7 +87,7 @@ def take_steps(
         if widest <= enough:
             return step
 
-        j = np.int64(best & INDEX)
+        j = int(best & INDEX)
         row_j = values[j if store is None else fetch(store, j, False)]
         gradient_j, room_i, room_j = gradient[j], high[i] - beta[i], beta[j] - low[j]
         curvature = max(diagonal_i + diagonal[j] - (row_i[j] + row_i[j]), flat)
@@ -104,7 +104,7 @@ def take_steps(
             best = max(best, like(best, height & ~INDEX | k) if rises[k] else nothing)
         if best <= INDEX:  # every candidate is below `gradient_j`, where the bits sort backwards
             return step + 1
-        i = np.int64(best & INDEX)
+        i = int(best & INDEX)
     return limit
 
 

@@ -24,7 +24,8 @@ def sweep(solver: WorkingSet, whole: Iterate) -> None:
     whole.beta[:] = 0
     # The blocks keep the pool's gradients current. The true ones wait until the end.
     guide = Iterate(whole.variables, whole.beta, np.zeros(size), np.zeros(size))
-    pool, admitted = order[:0], 0
+    pool: Indices = order[:0]
+    admitted = 0
     history: list[tuple[Indices, Indices, Floats]] = []
     while admitted < size:
         count = size if solver.is_stopped() else _chunk_size(whole.beta, admitted, len(pool))
@@ -54,7 +55,7 @@ def sweep(solver: WorkingSet, whole: Iterate) -> None:
 
 
 def _chunk_size(beta: Floats, admitted: int, pool: int) -> int:
-    """Return enough variables to bring about a pool's worth of support vectors, at most doubling."""
-    rate = max(np.count_nonzero(beta), 1) / max(admitted, 1)
+    """Return enough variables for about a pool's worth of support vectors, at most doubling."""
+    rate = max(int(np.count_nonzero(beta)), 1) / max(admitted, 1)
     count = max(_FIRST_CHUNK, min(admitted, int(max(1000, 0.7 * pool) / rate)))
     return count if admitted + 1.3 * count < len(beta) else len(beta)

@@ -81,19 +81,22 @@ class WorkingSet:
             self.account(iterate, EVERYONE, part.variables.rows, changes)
 
     def refine(self, iterate: Iterate, exact: Gram, tol: float) -> None:
-        """Finish on the variables near the margin, with their gradients made afresh in float64.
+        """Finish in float64, with fresh gradients for the support vectors and near the margin.
 
-        The others lie farther from the margin than their error could carry them.
+        The others lie farther from the margin than their error could carry them, so they add
+        nothing to the violation or to the objectives.
         """
         rows, linear, *_ = iterate.variables
         in_float64, is_stale = replace(self, gram=exact), np.ones(len(rows), bool)
         while not self.run.out_of_time():
             survey = Survey(iterate)
             is_near = survey.slack <= 2 * iterate.error + max(survey.violation, tol)
-            if len(stale := np.flatnonzero(is_near & is_stale)):
+            is_vector = iterate.beta != 0
+            if (stale := is_stale & (is_near | is_vector)).any():
                 iterate.gradient[stale], iterate.error[stale] = linear[stale], 0
-                in_float64.account(iterate, stale, rows, iterate.beta)
-                is_stale[stale] = False
+                for kind in (is_vector, ~is_vector):  # among the former, the matrix is symmetric
+                    in_float64.account(iterate, np.flatnonzero(stale & kind), rows, iterate.beta)
+                is_stale &= ~stale
                 continue
             if survey.violation <= tol or self.is_stopped() or self.gram.roughness is None:
                 return
@@ -103,8 +106,9 @@ class WorkingSet:
             if not changes.any():
                 return
             iterate.beta[near], iterate.gradient[near] = part.beta, part.gradient
-            self.account(iterate, np.flatnonzero(~is_near), rows[near], changes)
-            is_stale |= ~is_near
+            is_stale = ~is_near & ~is_vector
+            in_float64.account(iterate, np.flatnonzero(~is_near & is_vector), rows[near], changes)
+            self.account(iterate, np.flatnonzero(is_stale), rows[near], changes)
 
     def solve_block(self, block: Iterate, tol: float) -> None:
         """Solve for the variables of `block`, with the others held."""

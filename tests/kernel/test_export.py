@@ -1,0 +1,70 @@
+"""The ways back to scikit-learn: `to_sklearn` and `patch_sklearn`."""
+
+import numpy as np
+import onnxruntime
+import pytest
+import scipy.sparse as sp
+import skl2onnx
+from kernel_reference import blobs
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import svm
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import dualgap
+from dualgap import SVC, patch_sklearn, to_sklearn, unpatch_sklearn
+
+NAMES = ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "LinearSVC", "LinearSVR", "HingeClassifier"]
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("name", NAMES)
+def test_the_twin_has_equal_decision_values(name, classes, layout):
+    X, y = blobs(classes=classes)
+    model = getattr(dualgap, name)().fit(X := layout(X), y)
+    twin = to_sklearn(model)
+    method = "predict" if name.endswith("R") else "decision_function"
+    assert type(twin).__module__.startswith("sklearn.svm")
+    assert_allclose(getattr(twin, method)(X), getattr(model, method)(X), atol=1e-10)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_twin_has_our_sigmoids(classes):
+    X, y = blobs(classes=classes)
+    model = SVC(probability=True, class_weight={0: 1.1}).fit(X, y)
+    assert_allclose(to_sklearn(model).predict_proba(X), model.predict_proba(X), atol=0.01)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize(
+    "step", [SVC(break_ties=False), dualgap.SVR(), dualgap.LinearSVR()], ids=str
+)
+def test_a_pipeline_runs_in_onnx(step):
+    X, y = blobs(classes=3)
+    X = X.astype(np.float32)
+    pipeline = make_pipeline(StandardScaler(), step).fit(X, y)
+    graph = skl2onnx.to_onnx(to_sklearn(pipeline), X[:1]).SerializeToString()
+    session = onnxruntime.InferenceSession(graph, providers=["CPUExecutionProvider"])
+    assert_allclose(np.ravel(session.run(None, {"X": X})[0]), pipeline.predict(X), atol=1e-4)
+
+
+def test_a_model_without_a_counterpart_is_refused():
+    X, y = blobs()
+    with pytest.raises(ValueError, match="cannot hold the kernel 'laplacian'"):
+        to_sklearn(SVC(kernel="laplacian").fit(X, y))
+    with pytest.raises(ValueError, match="no counterpart"):
+        to_sklearn(dualgap.NystroemSVC(n_components=10).fit(X, y))
+
+
+def test_the_patch_is_reversible_and_leaves_to_sklearn_working():
+    X, y = blobs()
+    original = svm.SVC
+    with patch_sklearn():
+        assert svm.SVC is SVC
+        twin = to_sklearn(svm.SVC().fit(X, y))
+    assert svm.SVC is type(twin) is original
+    assert_array_equal(twin.predict(X), SVC().fit(X, y).predict(X))
+    patch_sklearn()
+    unpatch_sklearn()
+    assert svm.SVC is original

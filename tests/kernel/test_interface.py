@@ -1,0 +1,168 @@
+"""The kernel estimators as scikit-learn's users meet them."""
+
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+import sklearn
+from kernel_reference import blobs
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import BaggingClassifier
+from sklearn.feature_selection import RFE
+from sklearn.model_selection import cross_val_score
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from dualgap import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+from dualgap.estimators.kernel import forecast
+
+KINDS = [SVC, NuSVC, SVR, NuSVR, OneClassSVM]
+
+
+def scores(model, X):
+    return getattr(model, "decision_function", model.predict)(X)
+
+
+@pytest.mark.filterwarnings("ignore:NuSVC.*raise nu")  # one check has labels that are noise
+@parametrize_with_checks(
+    [
+        SVC(tol=1e-10),
+        NuSVC(nu=0.3, tol=1e-10),
+        SVR(tol=1e-10),
+        NuSVR(tol=1e-10),
+        OneClassSVM(tol=1e-10),
+    ],
+    expected_failed_checks=lambda estimator: (
+        {"check_class_weight_classifiers": "its weights make nu infeasible"}
+        if isinstance(estimator, NuSVC)
+        else {}
+    ),
+)
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_weight_is_so_many_copies(kind, layout):
+    X, y = blobs(classes=3)
+    X[abs(X) < 0.3] = 0
+    weights = np.random.default_rng(0).integers(4, size=len(y)) * (y > 0)
+    model = kind(tol=1e-9, **({"class_weight": "balanced"} if kind in (SVC, NuSVC) else {}))
+    expected = scores(model.fit(X.repeat(weights, axis=0), y.repeat(weights)), X)
+    assert_allclose(scores(model.fit(layout(X), y, weights), X), expected, atol=1e-5)
+    assert weights[model.support_].all()
+
+
+def test_one_class_flags_at_most_nu_of_its_training_rows():
+    for rows in (500, 3000):
+        X = np.random.default_rng(0).normal(size=(rows, 10))
+        model = OneClassSVM(nu=0.01, gamma=0.5).fit(X)
+        assert (model.predict(X) == -1).mean() <= 0.01
+        assert_allclose(
+            model.score_samples(X) - model.offset_, model.decision_function(X), atol=1e-12
+        )
+
+
+def test_labels_frames_and_pickles():
+    X, y = blobs(classes=3)
+    frame, labels = pd.DataFrame(X, columns=list("abcde")), np.array(["x", "b", "m"])[y]
+    model = SVC().fit(frame, labels)
+    expected = model.predict(frame)
+    assert (expected == labels).mean() > 0.8
+    assert_array_equal(pickle.loads(pickle.dumps(model)).predict(frame), expected)
+    with pytest.raises(ValueError, match="feature names"):
+        model.predict(frame[list("edcba")])
+    assert not hasattr(model.fit(X, y), "feature_names_in_")
+
+
+def test_untidy_sparse_rows_are_read_right_and_left_alone():
+    X, y = blobs()
+    order = np.tile(np.arange(5)[::-1], 2)
+    parts = (X[:, order] / 2).ravel(), np.tile(order, len(X)), 10 * np.arange(len(X) + 1)
+    untidy = sp.csr_array(parts, shape=X.shape, copy=True)
+    model = SVC(tol=1e-9).fit(untidy, y)
+    assert_allclose(
+        model.decision_function(untidy), SVC(tol=1e-9).fit(X, y).decision_function(X), atol=1e-6
+    )
+    assert_array_equal(untidy.indices, parts[1])
+
+
+@pytest.mark.parametrize(
+    ("model", "change", "message"),
+    [
+        (SVC(), lambda X, y: (X * np.nan, y), "NaN"),
+        (SVC(), lambda X, y: (X + np.inf, y), "infinity"),
+        (SVC(), lambda X, y: (X, 0 * y), "1 class"),
+        (SVC(), lambda X, y: (X[:0], y[:0]), "0 sample"),
+        (SVC(), lambda X, y: (X, y, 1 - 2 * y), "must not be negative"),
+        (SVC(C=0), None, "'C' parameter of SVC"),
+        (SVC(kernel="cubic"), None, "'kernel' parameter"),
+        (SVC(class_weight={0: 0}), None, "class_weight is 0"),
+        (SVC(class_weight={0: -1}), None, "class_weight must be"),
+        (SVC(kernel="precomputed"), None, "square"),
+        (SVC(kernel="precomputed"), lambda X, y: (sp.csr_array(X @ X.T), y), "Sparse precomputed"),
+        (SVC(kernel=lambda A, B: A), None, "returned shape"),
+        (SVC(kernel=lambda A, B: A @ B.T * np.nan), None, "returned NaN"),
+        (SVC(kernel="poly", degree=200, gamma=100), None, "overflows"),
+        (SVC(gamma=1), lambda X, y: (X * 1e200, y), "overflows"),
+        (SVC(), lambda X, y: (X * 1e200, y), "overflows"),
+        (NuSVC(nu=0.6), lambda X, y: (X, np.arange(120) < 15), r"nu can be at most 0\.25"),
+    ],
+)
+def test_bad_input_names_its_cause(model, change, message):
+    X, y = blobs()
+    with pytest.raises(ValueError, match=message):
+        model.fit(*(change(X, y) if change else (X, y)))
+
+
+def test_a_prediction_that_overflows_is_an_error():
+    X, y = blobs()
+    with pytest.raises(ValueError, match="overflows"):
+        SVC(kernel="poly").fit(X, y).predict(X * 1e150)
+
+
+def test_meta_estimators_and_metadata_routing():
+    X, y = blobs(classes=3)
+    for model in (
+        RFE(SVC(kernel="linear"), n_features_to_select=4),
+        OneVsRestClassifier(SVC()),
+        BaggingClassifier(SVC(), n_estimators=3, random_state=0),
+        CalibratedClassifierCV(SVC(), cv=3),
+    ):
+        assert model.fit(X, y).score(X, y) > 0.8
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = SVC().set_fit_request(sample_weight=True).set_score_request(sample_weight=False)
+        without_one = cross_val_score(model, X, y, params={"sample_weight": y > 0})
+    assert without_one.mean() < 0.7
+
+
+def test_verbose_shows_the_violation(capsys):
+    SVC(verbose=True).fit(*blobs(3000))
+    assert "KKT violation" in capsys.readouterr().err
+
+
+def test_a_fit_that_will_take_very_long_says_so(monkeypatch):
+    monkeypatch.setattr(forecast, "PATIENCE", 1e-4)
+    with pytest.warns(UserWarning, match="NystroemSVC"):
+        SVC().fit(*blobs(5000))
+
+
+def test_a_small_prediction_compiles_nothing(tmp_path):
+    X, y = blobs(600, classes=3, flip_y=0.5)
+    (tmp_path / "model").write_bytes(pickle.dumps((SVC(probability=True).fit(X, y), X[:100])))
+    program = """
+import pickle, sys
+from numba.core import event
+with event.install_recorder("numba:compiler_lock") as compilations:
+    model, X = pickle.load(open(sys.argv[1], "rb"))
+    before = len(compilations.buffer)
+    model.predict(X), model.predict_proba(X), model.decision_function(X[:1])
+    sys.exit(len(compilations.buffer) - before)
+"""
+    subprocess.run([sys.executable, "-c", program, tmp_path / "model"], check=True)
