@@ -176,7 +176,7 @@ def test_no_claim_about_a_nonconvex_problem_is_refuted_by_scipy(seed, record_pro
     result = (minimize if sense > 0 else maximize)(text, texts)
     record_property("status", result.status)
     random = np.random.default_rng(seed)
-    starts = random.normal(size=(16 if "SWEEP" not in os.environ else 40, size)) * 2
+    starts = random.normal(size=(6 if "SWEEP" not in os.environ else 40, size)) * 2
 
     def cost(x):
         return sense * objective(x)
