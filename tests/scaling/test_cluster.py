@@ -100,6 +100,17 @@ def test_a_data_frame_with_names_and_a_warm_start(client, on_round):
         model.predict(features[list("fedcba")])
 
 
+@pytest.mark.parametrize("rows", [200, np.nan])
+def test_rows_and_labels_from_one_random_source_stay_together(client, rows):
+    def table():
+        values = np.random.default_rng().normal(size=(200, 2))
+        return np.c_[values, values[:, 0] > 0]
+
+    whole = da.concatenate([da.from_delayed(dask.delayed(table)(), (rows, 3), float) for _ in "ab"])
+    model = LinearSVC().fit(whole[:, :2], whole[:, 2])
+    assert model.coef_[0, 0] > 2
+
+
 def bytes_between_workers(client):
     logs = client.run(lambda dask_worker: [e["total"] for e in dask_worker.transfer_incoming_log])
     return sum(map(sum, logs.values()))
@@ -121,7 +132,7 @@ def test_rounds_are_few_and_small_and_the_rows_stay(client, on_round):
         largest.append(max(sizes))
         assert len(sizes) < 40
         assert bytes_between_workers(client) == moved[-1]
-    assert largest[0] == largest[1]
+    assert largest[1] < 1.01 * largest[0]  # for a hundred times the rows
 
 
 def test_rows_that_one_worker_holds_are_shared_out(client):

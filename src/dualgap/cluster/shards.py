@@ -7,7 +7,7 @@ after a worker is lost Dask replays the chain from the rows.
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from operator import itemgetter
 from typing import Any
@@ -56,11 +56,14 @@ class Shards:
             loads[worker] += sum(sizes[k] for k in members)
         return cls(client, shards, (sum(sizes), features), max(loads.values()))
 
-    def map(self, function: Callable[[Block, Any], Block], message: Any) -> "Shards":
-        """Return `function` of each block, as a new source. `message` is uploaded once."""
-        shared = upload(self.client, message)
-        shards = self._each(partial(_map, function), self.shards, [shared] * len(self.shards))
-        return replace(self, shards=shards, visits=None)
+    def transform(self, function: Callable[[Block, Any], Block], message: Any) -> None:
+        """Replace each block by `function` of it and `message`, and forget the states.
+
+        Were the old blocks kept too, Dask would count their rows twice, and spill them too soon.
+        """
+        messages = [upload(self.client, message)] * len(self.shards)
+        self.shards = self._each(partial(_transform, function), self.shards, messages)
+        self.visits = None
 
     def reduce(self, function: Round, message: Any) -> Sums:
         last = self.visits or [None] * len(self.shards)
@@ -90,9 +93,9 @@ def _deal(client: Any, chunks: Sequence[Any], sizes: Sequence[int]) -> list[tupl
 
     for k in sorted(range(len(chunks)), key=lambda k: -sizes[k]):
         near = [thread for worker in holders[chunks[k].key] for thread in homes[worker]]
-        thread = min(near, key=loads.__getitem__, default=None)
-        if thread is not None and (loads[thread] == 0 or loads[thread] + sizes[k] / 2 < share):
-            give(k, thread)
+        roomy = [at for at in near if loads[at] == 0 or loads[at] + sizes[k] / 2 < share]
+        if roomy:
+            give(k, min(roomy, key=loads.__getitem__))
         else:
             spare.append(k)
     for k in spare:
@@ -104,7 +107,9 @@ def _build(builders: Sequence[Callable[[Any], Block]], *chunks: Any) -> list[Blo
     return [build(chunk) for build, chunk in zip(builders, chunks, strict=True)]
 
 
-def _map(function: Callable[[Block, Any], Block], blocks: list[Block], message: Any) -> list[Block]:
+def _transform(
+    function: Callable[[Block, Any], Block], blocks: list[Block], message: Any
+) -> list[Block]:
     with single_threaded_blas():
         return [function(block, message) for block in blocks]
 

@@ -31,7 +31,7 @@ class _Summary(NamedTuple):
 
     is_sparse: bool
     labels: np.ndarray
-    totals: Floats
+    totals: np.ndarray
     checksums: Floats
 
 
@@ -65,11 +65,13 @@ def _shard(estimator: Any, client: Any, X: Any, y: Any, sample_weight: Any) -> D
     from dualgap.cluster.shards import Shards
     from dualgap.cluster.tasks import gather
 
+    if any(map(_is_unsized, (X, y, sample_weight))):  # counting must not compute them apart
+        X, y, sample_weight = dask.persist(X, y, sample_weight, traverse=False)
     X = _with_known_sizes(dask_rows(estimator, X, reset=True))
     sizes = tuple(filter(None, X.chunks[0]))
     if not sizes:
         raise InputError("X has no rows.")
-    rows = [chunk for chunk, size in zip(X.to_delayed().ravel(), X.chunks[0], strict=True) if size]
+    rows = [chunk for chunk, size in zip(_pieces(X), X.chunks[0], strict=True) if size]
     targets, weights = _cut(y, sizes, "y"), _cut(sample_weight, sizes, "sample_weight")
     check = dask.delayed(partial(_check_chunk, clone(estimator), X.shape[1]))
     chunks = client.compute(list(map(check, range(len(rows)), rows, targets, weights)))
@@ -84,21 +86,31 @@ def _shard(estimator: Any, client: Any, X: Any, y: Any, sample_weight: Any) -> D
     return Data(shards, np.arange(len(labels)), totals, classes)
 
 
-def with_costs(estimator: Any, summary: Data) -> tuple[Problem, Any]:
-    """Return the problem that a linear `estimator` poses, and the shards with its costs."""
+def pose_on_shards(estimator: Any, summary: Data) -> tuple[Problem, Any]:
+    """Return the problem that a linear `estimator` poses, and the shards, now with its costs."""
     problem, costs = estimator.pose(summary)
-    return problem, summary.X.map(_weigh, costs / summary.weights)
+    summary.X.transform(_weigh, costs / summary.weights)
+    return problem, summary.X
 
 
 def shard_variance(summary: Data) -> float:
-    """Return the `entry_variance` of all the shards' rows together."""
+    """Return the `entry_variance` of all the shards' rows, before a problem is posed on them."""
     weight = summary.weights.sum()
     mean = summary.X.reduce(_entry_sum, None)[0] / weight
     return float(summary.X.reduce(_spread_around, mean)[0] / weight)
 
 
+def _is_unsized(values: Any) -> bool:
+    return is_dask(values) and (hasattr(values, "to_dask_array") or np.isnan(values.size))
+
+
 def _with_known_sizes(array: Any) -> Any:
-    return array.persist().compute_chunk_sizes() if np.isnan(array.shape[0]) else array
+    return array.copy().compute_chunk_sizes() if np.isnan(array.size) else array
+
+
+def _pieces(array: Any) -> list[Any]:
+    """Return the chunks. Optimised apart, `X` and `y` would each compute a source they share."""
+    return list(array.to_delayed(optimize_graph=False).ravel())
 
 
 def _cut(values: Any, sizes: tuple[int, ...], name: str) -> list[Any]:
@@ -111,10 +123,10 @@ def _cut(values: Any, sizes: tuple[int, ...], name: str) -> list[Any]:
         values = values.to_dask_array() if hasattr(values, "to_dask_array") else values
     else:
         values = da.from_array(np.asarray(values), chunks=-1, name=False)
-    values = _with_known_sizes(values) if values.ndim else values
+    values = _with_known_sizes(values)
     if values.shape not in ((sum(sizes),), (sum(sizes), 1)):
         raise InputError(f"{name} has shape {values.shape}, but X has {sum(sizes)} rows.")
-    return list(values.rechunk({0: sizes}).to_delayed().ravel())
+    return _pieces(values.rechunk({0: sizes}))
 
 
 def _check_chunk(estimator: Any, features: int, place: int, X: Any, y: Any, weights: Any) -> _Chunk:
@@ -139,7 +151,7 @@ def _check_chunk(estimator: Any, features: int, place: int, X: Any, y: Any, weig
     return _Chunk(X, y, weights, summary)
 
 
-def _join(summaries: list[_Summary]) -> tuple[np.ndarray, Floats]:
+def _join(summaries: list[_Summary]) -> tuple[np.ndarray, np.ndarray]:
     """Return the labels of all chunks, and the weight of each."""
     if len({summary.is_sparse for summary in summaries}) > 1:
         raise InputError("Some chunks of X are sparse and some are dense. Make them all alike.")

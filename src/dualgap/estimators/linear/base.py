@@ -17,7 +17,7 @@ from dualgap.estimators.base import Estimator
 from dualgap.estimators.deferred import deferred_on_dask
 from dualgap.estimators.inputs import class_weights
 from dualgap.estimators.parameters import FLAG, RANDOM_STATE, RUN_RULES
-from dualgap.estimators.sharded import with_costs
+from dualgap.estimators.sharded import pose_on_shards
 from dualgap.problems.linear.model import LinearModel
 from dualgap.problems.linear.problem import Problem, Solution
 from dualgap.solvers.linear import newton
@@ -51,7 +51,7 @@ class LinearEstimator(Estimator):
 
     def fit_shards(self, data: Data, run: Run) -> None:
         """Fit to rows on a cluster: `data` is their summary from `estimators.sharded`."""
-        problem, shards = with_costs(self, data)
+        problem, shards = pose_on_shards(self, data)
         start = None
         if self.warm_start and self.__sklearn_is_fitted__():
             start = weights_for(problem, self.model_.coef, self.model_.intercept)

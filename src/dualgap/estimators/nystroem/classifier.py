@@ -16,7 +16,7 @@ from dualgap.estimators.base import Estimator
 from dualgap.estimators.deferred import deferred_on_dask
 from dualgap.estimators.kernel.choice import KERNEL_RULES, choose_kernel
 from dualgap.estimators.linear import LinearSVC
-from dualgap.estimators.sharded import shard_variance, with_costs
+from dualgap.estimators.sharded import pose_on_shards, shard_variance
 from dualgap.kernels.functions import KERNELS, Kernel
 from dualgap.problems.certificate import Certificate
 from dualgap.problems.linear.problem import Problem
@@ -142,11 +142,11 @@ class NystroemSVC(ClassifierMixin, Estimator):
 
     def fit_shards(self, data: Data, run: Run) -> None:
         """Fit to rows on a cluster: `data` is their summary from `estimators.sharded`."""
-        problem, shards = with_costs(self.on_features(), data)
-        kernel, rows = choose_kernel(self, data, shard_variance), shards.most_on_a_worker
+        kernel, rows = choose_kernel(self, data, shard_variance), data.X.most_on_a_worker
+        problem, shards = pose_on_shards(self.on_features(), data)
         feature_map, start = self._prepare(problem, kernel, shards, shards.shape[0], run)
-        features = shards.map(_shard_features, (feature_map, self.cache_size * 2.0**20 / rows))
-        self._solve(problem, feature_map, features, rows, start, run)
+        shards.transform(_shard_features, (feature_map, self.cache_size * 2.0**20 / rows))
+        self._solve(problem, feature_map, shards, rows, start, run)
         self.adopt(classes_=data.classes)
 
     def _prepare(
@@ -163,7 +163,7 @@ class NystroemSVC(ClassifierMixin, Estimator):
             start = self._fit_roughly(problem, first, sample, None, run)
             landmarks = choose_landmarks(sample, start, problem.loss.labels, count, run)
         feature_map = FeatureMap(kernel, landmarks)
-        if self._can_resume(problem):
+        if self._can_resume(problem, kernel):
             start = self.model_
         elif rows > 2 * len(sample.y):
             start = self._fit_roughly(problem, feature_map, sample, start, run)
@@ -201,11 +201,11 @@ class NystroemSVC(ClassifierMixin, Estimator):
     def _features(self, feature_map: FeatureMap, whole: StoredBlock, run: Run) -> MemoryBlocks:
         return MemoryBlocks(feature_map.of_block(whole, self.cache_size * 2.0**20, run), 1, run)
 
-    def _can_resume(self, problem: Problem) -> bool:
+    def _can_resume(self, problem: Problem, kernel: Kernel) -> bool:
         if not (self.warm_start and self.__sklearn_is_fitted__()):
             return False
-        shape = len(self.model_.coef), self.model_.landmarks.shape[1]
-        return shape == (problem.shape[0], problem.features)
+        last = self.model_.kernel.name, len(self.model_.coef), self.model_.landmarks.shape[1]
+        return last == (kernel.name, problem.shape[0], problem.features)
 
     @deferred_on_dask
     def decision_function(self, X: Any) -> Floats:
