@@ -8,15 +8,13 @@ import numpy as np
 from numba import uint64
 
 from dualgap.core.arrays import Floats, Indices, Mask
-from dualgap.core.compiled import compiled, inner
+from dualgap.core.compiled import compiled
 from dualgap.core.rows import TILE, Packed, add, copy_row, dot
 
 
-@compiled
 def separate_hessian(rows: Packed, amounts: Floats, chosen: Mask) -> Floats:
     """Return the Hessian of one score."""
-    picked, values = _nonzero(amounts, 0)
-    return _gram(rows, picked, values, np.flatnonzero(chosen[0]))
+    return _gram(rows, *_nonzero(amounts, 0), chosen[0].nonzero()[0])
 
 
 @compiled
@@ -79,7 +77,7 @@ def hessian_product(rows: Packed, amounts: Floats, V: Floats) -> Floats:
     return result
 
 
-@inner
+@compiled
 def _nonzero(amounts: Floats, k: int) -> tuple[Indices, Floats]:
     """Return the places and values of the entries of column `k` that are not 0."""
     picked, values, count = np.empty(len(amounts), np.int64), np.empty(len(amounts)), 0
@@ -89,23 +87,26 @@ def _nonzero(amounts: Floats, k: int) -> tuple[Indices, Floats]:
     return picked[:count], values[:count]
 
 
-@inner
+@compiled
 def _gram(rows: Packed, picked: Indices, amounts: Floats, entries: Indices) -> Floats:
     """Return `Σ amount · x xᵀ` over the `picked` rows, for their ascending `entries` alone."""
     size, d = len(entries), len(rows.centre)
     total = np.zeros((size, size))
     if rows.dense:
-        step = min(max(TILE // (2 * d + 2), 256), max(len(picked), 1))
-        row, plain, scaled = np.empty((1, d + 1)), np.empty((step, size)), np.empty((step, size))
+        step = min(max(TILE // (2 * size + 2), 256), max(len(picked), 1))
+        plain, scaled = np.empty((step, size)), np.empty((step, size))
         for first in range(0, len(picked), step):
             count = min(step, len(picked) - first)
             for slot in range(count):
                 if size == d + 1:
                     copy_row(rows, picked[first + slot], plain, slot)
                 else:
-                    copy_row(rows, picked[first + slot], row, 0)
+                    start = uint64(picked[first + slot] * d)
                     for j in range(size):
-                        plain[slot, j] = row[0, uint64(entries[j])]
+                        at = uint64(entries[j])
+                        plain[slot, j] = (
+                            rows.values[start + at] - rows.centre[at] if at < d else rows.bias
+                        )
                 amount = amounts[first + slot]
                 for j in range(size):
                     scaled[slot, j] = amount * plain[slot, j]

@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numba import uint64
 
-from dualgap.core.arrays import Floats, Mask
+from dualgap.core.arrays import Floats, Indices, Mask
 from dualgap.core.compiled import compiled
 from dualgap.core.hessians import hessian_product, joint_hessian, separate_hessian
 from dualgap.core.rows import TILE, Packed, add, copy_row, dot
@@ -40,7 +40,7 @@ class StoredProducts(NamedTuple):
     rows: Packed
 
     def multiply(self, W: Floats, live: Mask) -> Floats:
-        return _multiply(self.rows, W, live)
+        return _multiply(self.rows, W, live.nonzero()[0])
 
     def accumulate(self, amounts: Floats, live: Mask) -> Floats:
         return _accumulate(self.rows, amounts, live)
@@ -56,10 +56,9 @@ class StoredProducts(NamedTuple):
 
 
 @compiled
-def _multiply(rows: Packed, W: Floats, live: Mask) -> Floats:
+def _multiply(rows: Packed, W: Floats, chosen: Indices) -> Floats:
     parts, width, entries = W.shape
     scores = np.zeros((parts, rows.size, width))
-    chosen = np.flatnonzero(live)
     if not rows.dense or len(chosen) * width < 3:
         for part in chosen:
             weights = W[part]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 from llvmlite import ir
-from numba import uint64, void
+from numba import int64, uint64, void
 from numba.core import cgutils
 from numba.extending import intrinsic, overload, register_jitable
 
@@ -97,7 +97,7 @@ def prefetch(rows: Packed, i: int) -> None:
 @inlined
 def length(rows: Packed, i: int) -> int:
     """Return the number of stored entries in row `i`."""
-    return len(rows.centre) if rows.dense else np.int64(rows.starts[i + 1] - rows.starts[i])
+    return len(rows.centre) if rows.dense else int64(rows.starts[i + 1] - rows.starts[i])
 
 
 @inlined

@@ -45,7 +45,7 @@ class LinearEstimator(Estimator):
         problem, whole = self.pose_on_rows(data)
         solution = solve(problem, whole, run, self.tol, self.max_iter, self._start(problem, whole))
         self.adopt_solution(problem, solution, data.classes)
-        vars(self).pop("_unit_duals", None)
+        self.__dict__.pop("_unit_duals", None)
         if self.warm_start:  # only a hint for the next fit, so no part of the model
             self._unit_duals = solution.duals / whole.costs.sum()
 

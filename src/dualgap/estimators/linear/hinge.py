@@ -163,8 +163,7 @@ class HingeClassifier(LinearClassifier):
         ), costs / costs.sum()
 
     def fit_data(self, data: Data, run: Run) -> None:
-        vars(self).pop("t_", None)
-        vars(self).pop("loss_history_", None)
+        self._forget_history()
         if self.solver == "sgd":
             self._descend(data, run, self.warm_start, self.max_iter)
         else:
@@ -173,8 +172,7 @@ class HingeClassifier(LinearClassifier):
     def fit_shards(self, data: Data, run: Run) -> None:
         if self.solver == "sgd":
             raise ParameterError("solver='sgd' does not run on a cluster: use solver='auto'.")
-        vars(self).pop("t_", None)
-        vars(self).pop("loss_history_", None)
+        self._forget_history()
         super().fit_shards(data, run)
 
     @available_if(_uses_sgd)
@@ -212,6 +210,10 @@ class HingeClassifier(LinearClassifier):
             self._descend(data, run, True, 1)
         note = "This is for the rows of the last partial_fit alone."
         return self.adopt(certificate_=replace(self.certificate_, note=note))
+
+    def _forget_history(self) -> None:
+        for name in ("t_", "loss_history_"):
+            self.__dict__.pop(name, None)
 
     def _descend(self, data: Data, run: Run, resume: bool, epochs: int) -> None:
         problem, whole = self.pose_on_rows(data)

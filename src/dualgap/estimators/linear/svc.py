@@ -48,7 +48,7 @@ class LinearSVC(LinearClassifier):
     random_state : int or RandomState, optional
         Ignored: the same data always gives the same model.
     max_iter : int, default=1000
-        The most iterations, or −1 for no limit. Each is up to `max_iter` passes over the rows.
+        The most iterations, or −1 for no limit. Each is a batch of passes or of Newton steps.
     penalize_intercept : bool, default=False
         Penalise the intercept like a weight, which gives the objective of LIBLINEAR.
     warm_start : bool, default=False

@@ -15,11 +15,11 @@ from dualgap.core.blocks import Block, Blocks, Largest, MemoryBlocks, StoredBloc
 from dualgap.core.compiled import compiled
 from dualgap.core.run import Run
 from dualgap.problems.certificate import Certificate, Status, earned_codes, relative_gaps
-from dualgap.problems.linear.balance import balanced, flows_of, shares_to_keep
-from dualgap.problems.linear.losses import TUBE, Loss, respond, totals
+from dualgap.problems.linear.losses import TUBE, Loss
 from dualgap.problems.linear.penalty import Penalty, conjugate, steepest, value_of
 from dualgap.problems.linear.problem import Frame, Problem, Solution, find_frame, spreads
 
+_UNSET = np.empty(0)
 _VOID_NOTE = "With no penalty, the dual's equality constraints are met to 11 digits, not exactly."
 
 
@@ -27,10 +27,10 @@ class RowState(NamedTuple):
     """What a block remembers, each as parts × rows × width. Bounds need only the duals."""
 
     duals: Floats
-    scores: Floats | None = None
-    anchors: Floats | None = None  # the duals that Newton's proximal steps start from
-    change: Floats | None = None  # of the scores, along Newton's direction
-    bends: Floats | None = None
+    scores: Floats = _UNSET
+    anchors: Floats = _UNSET  # the duals that Newton's proximal steps start from
+    change: Floats = _UNSET  # of the scores, along Newton's direction
+    bends: Floats = _UNSET
 
 
 class Bounds(NamedTuple):
@@ -87,11 +87,28 @@ class Judge:
         problem, W = self.problem, self.problem.penalty.confine(W)
         shares = None
         if problem.has_free_intercept:
-            shares = shares_to_keep(self.blocks.reduce(_flows, None)[0])
+            shares = problem.loss.shares(self.blocks.reduce(_flows, problem.loss)[0])
         message = problem.loss, self.frame, W, shares, self.stretch, live
         sums, image, violations = self.blocks.reduce(_survey, message)
         primals, duals, losses, stretches = self.estimate(W, sums, image, live)
         return Bounds(primals, duals, losses, violations.value, W * stretches[:, None, None])
+
+    def without_dust(self, bounds: Bounds) -> Bounds:
+        """Set to 0 the weights that have all but reached it under L1, where the proof survives.
+
+        When rows crowd the hinge's corner, weights approach 0 without ever arriving.
+        """
+        if self.problem.penalty.l1 == 0 or self.problem.loss.squared:
+            return bounds
+        for share in (10 * self.tol, self.tol / 10):
+            W = bounds.weights
+            dust = self.problem.penalty.l1 * abs(W) < share * bounds.primals[:, None, None]
+            dust[..., -1] &= self.problem.penalty.reach > 0
+            live = (dust & (W != 0)).any(axis=(1, 2)) & (bounds.gaps <= self.tol)
+            if live.any():
+                swept = self.bounds(W * ~dust, live)
+                bounds = bounds.updated(swept, live & (swept.gaps <= self.tol))
+        return bounds
 
     def estimate(self, W: Floats, sums: Floats, image: Floats, live: Mask) -> Floats:
         """Return primals, duals, losses and the best stretches, taking the duals as balanced.
@@ -121,35 +138,35 @@ def assess(
     return Solution(W, certificate, bounds.losses, 0, duals)
 
 
-def _flows(block: Block, state: RowState, _: None) -> tuple[RowState, Sums]:
-    return state, (flows_of(block.y, state.duals),)
+def _flows(block: Block, state: RowState, loss: Loss) -> tuple[RowState, Sums]:
+    return state, (loss.flows(block, state.duals),)
 
 
 def _survey(
     block: Block, state: RowState, message: tuple[Loss, Frame, Floats, Floats | None, float, Mask]
 ) -> tuple[RowState, Sums]:
     loss, frame, W, shares, stretch, live = message
-    rows, y, costs = frame.products(block.X), block.y, block.costs
+    rows = frame.products(block.X)
     scores = rows.multiply(W, live)
-    duals = state.duals if shares is None else balanced(y, state.duals, shares)
-    sums = totals(loss, y, costs, scores, duals, stretch, live)
-    violations = Largest(_violations(loss, y, costs, scores, duals, live))
+    duals = state.duals if shares is None else loss.balanced(block, state.duals, shares)
+    sums = loss.totals(block, scores, duals, stretch, live)
+    # A proximal step stays where it is just when the KKT conditions hold.
+    moved, _ = loss.respond(block, scores, duals, np.ones(len(live)), live)
+    violations = Largest(_largest_moves(loss, block.y, block.costs, duals, moved, live))
     return state._replace(scores=scores), (sums, rows.accumulate(duals, live), violations)
 
 
 @compiled
-def _violations(
-    loss: Loss, y: Floats, costs: Floats, scores: Floats, duals: Floats, live: Mask
+def _largest_moves(
+    loss: Loss, y: Floats, costs: Floats, duals: Floats, moved: Floats, live: Mask
 ) -> Floats:
-    """Return how far a proximal step moves any `dual / cost`: 0 where the KKT conditions hold."""
-    parts, size, width = scores.shape
-    ones, moved, largest = np.ones(parts), np.empty(duals.shape), np.zeros(parts)
-    respond(loss, y, costs, scores, scores, np.zeros(parts), duals, ones, live, moved)
-    for p in range(parts):
+    """Return the largest change in any `dual / cost`."""
+    largest = np.zeros(len(live))
+    for p in range(len(live)):
         worst = 0.0
-        for i in range(size if live[p] else 0):
+        for i in range(len(y) if live[p] else 0):
             cost = costs[i] * (loss.boosts[p] if y[i] == loss.labels[p] else 1.0)
-            for k in range(width):
+            for k in range(loss.width):
                 if abs(moved[p, i, k] - duals[p, i, k]) > worst * cost:
                     worst = abs(moved[p, i, k] - duals[p, i, k]) / cost
         largest[p] = worst
@@ -176,13 +193,14 @@ def _objectives(
         result[0, p], result[2, p] = min(plain, stretched), sums[longer, p]
         result[3, p] = stretch if longer else 1.0
 
-        # Any fraction of feasible duals is feasible too. Try all of them, the fraction that L1
+        # Any fraction of feasible duals is feasible too. Try all of them, the fractions that L1
         # alone allows, and the best fraction for L2 alone.
         linear, quadratic, dual = sums[2, p], sums[3, p], 0.0
-        largest, squares = steepest(penalty, image[p])
+        largest, intercepts, squares = steepest(penalty, image[p])
         for scale in (
             1.0,
-            (1 - 1e-15) * penalty.l1 / largest,
+            (1 - 1e-15) * penalty.l1 / max(largest, intercepts),
+            (1 - 1e-15) * penalty.l1 / intercepts,
             linear / (2 * quadratic + squares / penalty.l2),
         ):
             if 0 < scale <= 1:

@@ -80,15 +80,15 @@ def conjugate(penalty: Penalty, V: Floats, scale: float) -> float:
 
 
 @inner
-def steepest(penalty: Penalty, V: Floats) -> tuple[float, float]:
-    """Return the largest slope in `V` that the penalty must hold, and the sum of their squares."""
-    largest = squares = 0.0
+def steepest(penalty: Penalty, V: Floats) -> tuple[float, float, float]:
+    """Return the largest penalised slope among the weights and the intercepts, and `Σ slope²`."""
+    largest = intercepts = squares = 0.0
     for k in range(len(V)):
         for j in range(V.shape[1] - 1):
             squares += V[k, j] ** 2
         for j in range(V.shape[1] - 1 if penalty.l1 > 0 else 0):
             largest = max(largest, abs(V[k, j]))
         if penalty.reach > 0:
-            largest = max(largest, abs(V[k, -1]) / penalty.reach)
+            intercepts = max(intercepts, abs(V[k, -1]) / penalty.reach)
             squares += (V[k, -1] / penalty.reach) ** 2
-    return largest, squares
+    return largest, intercepts, squares

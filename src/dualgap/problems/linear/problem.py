@@ -85,6 +85,7 @@ class Frame(NamedTuple):
 
     centre: Floats
     bias: float
+    size: int  # the number of rows
     total_cost: float
     unit: float  # the size of a change in the scores that matters
     intercepts: Floats  # for each part, a good one while the weights are 0
@@ -117,7 +118,8 @@ class Frame(NamedTuple):
 def find_frame(problem: Problem, blocks: Blocks) -> Frame:
     """Look at the rows once, and return the frame for `problem`."""
     loss = problem.loss
-    row_sum, own, (cost, target_sum, square_sum), extremes = blocks.reduce(_describe, problem)
+    size, row_sum, own, moments, extremes = blocks.reduce(_describe, problem)
+    cost, target_sum, square_sum = moments.tolist()
     intercepts, unit = np.zeros(len(loss.labels)), loss.margin
     if loss.kind == HINGE and problem.has_free_intercept:
         rest, own = np.maximum(cost - own, 0), own * loss.boosts
@@ -130,7 +132,7 @@ def find_frame(problem: Problem, blocks: Blocks) -> Frame:
             deviation = math.sqrt(max(square_sum / cost - mean**2, 0))
             unit = min(max(deviation, (high - low) / 1000), high - low)  # whatever the rounding
     centre = row_sum[:-1] / max(row_sum[-1], 1e-300)
-    return Frame(centre, float(problem.fit_intercept), float(cost), float(unit or 1), intercepts)
+    return Frame(centre, float(problem.fit_intercept), size, cost, float(unit or 1), intercepts)
 
 
 def _describe(block: Block, state: Any, problem: Problem) -> tuple[Any, Sums]:
@@ -138,7 +140,7 @@ def _describe(block: Block, state: Any, problem: Problem) -> tuple[Any, Sums]:
     if problem.has_free_intercept and isinstance(X := block.X, np.ndarray):
         _add_sample(pack(X, np.zeros(problem.features), 1.0), block.costs, row_sum)
     own, moments, extremes = _describe_targets(block.y, block.costs, problem.loss.labels)
-    return state, (row_sum[0], own, moments, Largest(extremes))
+    return state, (len(block.y), row_sum[0], own, moments, Largest(extremes))
 
 
 @compiled

@@ -17,14 +17,13 @@ from dualgap.core.rows import compress
 from dualgap.core.run import Run
 from dualgap.problems.certificate import Certificate, Status
 from dualgap.problems.linear.bounds import Judge, RowState, assess
-from dualgap.problems.linear.losses import respond
 from dualgap.problems.linear.problem import Frame, Problem, Solution, find_frame
 from dualgap.solvers.linear import newton
 from dualgap.solvers.linear.coordinate import Descent
 from dualgap.solvers.linear.curvature import LARGEST_FORMED
 from dualgap.solvers.linear.span import Span
 
-_SPARSE, _EXACT, _BLOCK = 0.25, 1e7, 3e5
+_BLOCK = 300_000  # the least work that is worth a thread
 
 
 class Start(NamedTuple):
@@ -60,14 +59,10 @@ def solve(
 
 def _fastest_form(problem: Problem, X: Floats, run: Run) -> Rows:
     """Return dense rows in C order, or as CSR if they are mostly zeros."""
-    if X.size > 200_000 and X.shape[1] >= 64:
-        sample = X[:: len(X) // 100 + 1]
-        # Only dense rows are centred, which helps when the intercept is free.
-        if (
-            np.count_nonzero(sample)
-            < (_SPARSE / 2 if problem.has_free_intercept else _SPARSE) * sample.size
-        ):
-            return compress(X, run)
+    # Only dense rows are centred, which is worth something when the intercept is free.
+    sample, density = X[:: len(X) // 100 + 1], 0.125 if problem.has_free_intercept else 0.25
+    if X.size > 200_000 and X.shape[1] >= 64 and np.count_nonzero(sample) < density * sample.size:
+        return compress(X, run)
     return np.ascontiguousarray(X)
 
 
@@ -84,7 +79,7 @@ def _blocks(problem: Problem, whole: StoredBlock, run: Run) -> MemoryBlocks:
     work = stored + 10 * rows * parts * width
     # Each block's sums must be small beside the block.
     sums = entries * (min(width**2 * entries, 1e6 / entries) if parts * width > 1 else 20)
-    count = min(work / _BLOCK, work / (4 * sums), 8)
+    count = min(work / _BLOCK, work / (4 * sums), 8 if parts < 16 else 1 + work / 1e8)
     return MemoryBlocks(whole, 2 ** int(np.log2(max(count, 1))), run)
 
 
@@ -93,9 +88,8 @@ def _newton_work(problem: Problem, whole: StoredBlock) -> float:
     (parts, width, entries), rows, stored = problem.shape, len(whole.y), whole.X.size
     loss, dense, l1 = problem.loss, isinstance(whole.X, np.ndarray), problem.penalty.l1 > 0
     if _is_wide(problem, whole):
-        return (
-            stored * rows * (0.04 if dense else 0.3) + rows**3 / 30 + 3e6
-        ) / parts + 50 * width * rows**2
+        narrowing = stored * rows * (0.04 if dense else 0.3) + rows**3 / 30 + 3e6
+        return narrowing / parts + 50 * width * rows**2
     one_pass = width * (stored + 15 * rows)
     unknowns = width * (min(entries, rows // 2) if l1 else entries)
     steps = (6 if loss.squared else 22) * (2 if l1 or width > 1 else 1)
@@ -127,6 +121,7 @@ def _solve_group(
     W = frame.origin(problem) if start is None else frame.enter(start.weights)
     descent.start(W, None if start is None else start.duals)
     bounds, stop = descent.solve(tol, max_iter, budget)
+    bounds = descent.judge.without_dust(bounds)
     certificate = bounds.certificate(problem, tol, np.full(len(W), stop.value))
     first = Solution(
         frame.leave(bounds.weights), certificate, bounds.losses, descent.iterations, descent.duals
@@ -213,7 +208,5 @@ def _arrays(solution: Solution, proof: Certificate) -> tuple[Floats, ...]:
 
 def _feasible(problem: Problem, whole: StoredBlock, duals: Floats) -> Floats:
     """Project `duals` onto their boxes: a proximal step with all but infinite inertia."""
-    parts, result = len(duals), np.empty(duals.shape)
-    args = duals, duals, np.zeros(parts), duals, np.full(parts, 1e100), np.ones(parts, bool)
-    respond(problem.loss, whole.y, whole.costs, *args, result)
-    return result
+    parts = len(duals)
+    return problem.loss.respond(whole, duals, duals, np.full(parts, 1e100), np.ones(parts, bool))[0]

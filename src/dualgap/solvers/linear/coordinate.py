@@ -42,9 +42,7 @@ _TRIFLE = 500_000  # work × rows, below which a solved part may as well go on t
 _TETHER = 0.4  # makes a row's inertia about `1 / (0.4 · cost)` margins
 _INTERCEPT = 0.05  # the intercept's share of a row's inertia
 _LEEWAY = 0.5  # duals stay in play while they rest by less than this share of the latest moves
-_B = 10
-_FIRST = 2
-_ROUND = 10
+_ROUND = 10  # the most full sweeps' work between two looks, which otherwise doubles each time
 
 
 class Descent:
@@ -63,7 +61,7 @@ class Descent:
         rows, (norm, cost) = self.table.rows, self.typical
         wideness = len(rows.values) / rows.size**2
         if self.penalty.l2 == 0 or self.penalty.l1 > 0:
-            return self.sweep_work * (40 if self.loss.squared else 400) * max(wideness, 1) ** 0.5
+            return self.sweep_work * (60 if self.loss.squared else 400) * max(wideness, 1) ** 0.5
         # A dual takes this many steps to reach its bound, but few get there if the rows are wide.
         steps = min(
             norm * cost / self.judge.frame.unit,
@@ -84,7 +82,7 @@ class Descent:
         order = np.empty((parts, size), np.uint32)
         playing = np.empty((parts, size if width > 1 else 0, width), bool)
         arrays = zip(self.duals, self.W, V, W, gains, order, playing, strict=True)
-        self.iterates = [Iterate(*own, *tethers) for own in arrays]
+        self.iterates = [Iterate._make((*own, *tethers)) for own in arrays]
         self.work, self.leeways = np.zeros(parts), np.full(parts, np.inf)
         self.iterations = 0
 
@@ -96,15 +94,17 @@ class Descent:
         if penalty.l2 == 0 or penalty.l1 > 0:
             tether = max(_TETHER * cost * norm / frame.unit - penalty.l2, 0.0)
         wanted = (penalty.l2 + tether) / (max(_INTERCEPT, 2 / rows.size) * norm)
-        wanted = min(wanted, frame.total_cost / (_B * frame.unit))  # light costs must still move it
+        wanted = min(wanted, frame.total_cost / (10 * frame.unit))  # light costs must still move it
         return tether, max(wanted - penalty.l2 * penalty.reach**2, 0.0) * frame.bias
 
     def solve(self, tol: float, max_iter: int, budget: float) -> tuple[Bounds, Status]:
         """Descend until each part is solved, or is expected to need more work than `budget`."""
-        parts, sweeps = len(self.W), max_iter if max_iter > 0 else 10_000
+        parts, sweeps = len(self.W), max(max_iter // 2, 1) if max_iter >= 0 else 10_000
         live, solved = np.ones(parts, bool), np.zeros(parts, bool)
-        aims, gaps = np.full(parts, 0.4 * tol), np.ones(parts)
-        scores, bounds, history = self.duals, None, [(np.zeros(parts), gaps, np.zeros(parts))]
+        aims = np.full(parts, 0.4 * tol)
+        gaps: Floats = np.ones(parts)
+        scores, bounds = self.duals, None
+        history: list[tuple[Floats, ...]] = [(np.zeros(parts), gaps, np.zeros(parts))]
 
         def descend(p: int) -> None:
             known = (bounds.primals[p], bounds.violations[p]) if bounds else (0.0, 0.0)
@@ -125,11 +125,11 @@ class Descent:
             if self.run.out_of_time():
                 return bounds, Status.TIME_LIMIT
             if 0 <= max_iter <= self.iterations:
-                # A generous limit was not meant to keep Newton's method from its turn.
-                return bounds, Status.MAX_ITER if max_iter < 5 else Status.STALLED
+                return bounds, Status.MAX_ITER
             aims[solved & ((gaps < 3 * tol) | (gaps > 0.3 * last))] *= 0.4
             history.append((self.work.copy(), np.minimum(gaps, history[-1][1]), bounds.duals))
             live &= self._is_promising(history, tol, budget)
+            live &= not 2 < max_iter <= 2 * self.iterations  # leave some for Newton's method
             if not live.any():
                 return bounds, Status.STALLED
 
@@ -137,11 +137,8 @@ class Descent:
         self, p: int, scores: Floats, aim: float, objective: float, violation: float, sweeps: int
     ) -> bool:
         """Sweep one part's duals in play for a while. Tell whether they reached `aim`."""
-        loss, iterate, unit = (
-            self.loss.of_parts(slice(p, p + 1)),
-            self.iterates[p],
-            self.judge.frame.unit,
-        )
+        loss, iterate = self.loss.of_parts(slice(p, p + 1)), self.iterates[p]
+        unit = self.judge.frame.unit
         if self.iterations == 0:
             begin(self.penalty, iterate)
         least = 0.3 * min(violation, unit)
@@ -149,11 +146,20 @@ class Descent:
         count = select(self.table, loss, iterate, scores, leeway)
         look = 0.3 * self.sweep_work + _LOOK / len(self.W)
         end = done + max(
-            _FIRST * self.sweep_work, 2 * _LOOK, min(done, _ROUND * (self.sweep_work + _LOOK))
+            2 * self.sweep_work, 2 * _LOOK, min(done, _ROUND * (self.sweep_work + _LOOK))
         )
         while True:
             goal = aim, objective, unit, least, float(min(end - done, _CALL)), sweeps
-            args = self.table, loss, self.penalty, iterate, count, leeway, int(done)
+            args = (
+                self.table,
+                loss,
+                self.penalty,
+                iterate,
+                loss.width > 1 or None,
+                count,
+                leeway,
+                int(done),
+            )
             count, leeway, work, sweeps, solved = _sweep_until(*args, *goal)
             done += work
             if solved or sweeps == 0 or done >= end or self.run.out_of_time():
@@ -202,6 +208,7 @@ def _sweep_until(
     loss: Loss,
     penalty: Penalty,
     iterate: Iterate,
+    joint: bool | None,
     count: int,
     leeway: float,
     seed: int,
@@ -223,16 +230,13 @@ def _sweep_until(
     while True:
         shuffle(iterate.order, count, seed + work)
         leeway = min(leeway, unit)
-        if loss.width == 1:
+        if joint is None:  # settled by its type, so that only one of the two is compiled
             result = sweep_separate(table, loss, penalty, iterate, count, leeway, overshoot)
         else:
             result = sweep_joint(table, loss, penalty, iterate, count, leeway, overshoot)
         count, gap, largest, rise = result[0], result[1], result[2], rise + result[3]
-        leeway, work, sweeps = (
-            max(_LEEWAY * largest, least_leeway),
-            work + result[4] + VISIT,
-            sweeps - 1,
-        )
+        work, sweeps = work + result[4] + VISIT, sweeps - 1
+        leeway = max(_LEEWAY * largest, least_leeway)
         least_leeway *= 1.0 if iterate.tether > 0 else 0.7  # tethered weights keep drifting
         features = movable and work - recentred >= 2 * iterate.W.size
         imbalance, latest = recentre(penalty, iterate, features)
@@ -248,7 +252,7 @@ def _sweep_until(
             1e-6 if work * table.rows.size < _TRIFLE else 1.0
         )
         if solved and few and not whole:
-            count, solved = select(table, loss, iterate, iterate.duals, np.inf), False
+            count, solved = select(table, loss, iterate, iterate.duals, np.float64(np.inf)), False
             leeway, whole = np.inf, True
         else:
             whole = False

@@ -33,7 +33,7 @@ _PATIENCE = 100  # steps that may pass while neither bound improves
 _CONDITION = 500  # of the first smoothed problem, along a typical feature
 _SETTLED = 0.1  # the anchors move once a step gains only this share of what moving them would
 _SHARPEN = 0.55  # faster sharpening costs more steps than it saves
-_WARM = 0.1
+_WARM = 0.1  # the first softness, in margins, when the duals are already good
 
 
 def group_size(problem: Problem) -> int:
@@ -74,14 +74,15 @@ def solve(
     most_steps = max_iter * per_iteration if max_iter >= 0 else np.inf
 
     parts = problem.shape[0]
-    live, aims, bounds = np.ones(parts, bool), np.full(parts, tol), None
-    while live.any():
-        newton.advance(live, aims, most_steps)
-        latest = judge.bounds(newton.W, live)
-        bounds = bounds.updated(latest, live) if bounds else latest
-        # The solver's own estimate can only guess the cost of making the duals feasible.
-        live = live & (bounds.gaps > tol) & (newton.stops == 0) & (newton.gaps > 0)
+    live, aims = np.ones(parts, bool), np.full(parts, tol)
+    newton.advance(live, aims, most_steps)
+    bounds = judge.bounds(newton.W, live)
+    # The solver's own estimate can only guess the cost of making the duals feasible.
+    while (live := (bounds.gaps > tol) & (newton.stops == 0) & (aims > 0)).any():
         aims = 0.5 * newton.gaps
+        newton.advance(live, aims, most_steps)
+        bounds = bounds.updated(judge.bounds(newton.W, live), live)
+    bounds = judge.without_dust(bounds)
     certificate = bounds.certificate(problem, tol, newton.stops)
     iterations = max(-(-newton.steps // per_iteration), 1)
     weights = frame.leave(bounds.weights)
@@ -114,8 +115,9 @@ class _Newton:
         self.W = self.used * (frame.origin(problem) if start is None else frame.enter(start))
         self.hessians = Hessians(self.blocks, loss.squared and penalty.l1 == 0)
         self.steps, self.stops, self.gaps = 0, np.zeros(parts, int), np.ones(parts)
-        self.pending = np.zeros(parts)  # a step that the blocks' scores have yet to take
+        self.pending: Floats = np.zeros(parts)  # a step that the blocks' scores have yet to take
         self.damping = np.full(parts, 1e-15 if loss.squared and penalty.l2 > 0 else 1e-4)
+        self.is_wide, self.l1_factors = problem.features > 2 * frame.size, np.full(1, np.inf)
         self.unit, self.ball = frame.unit, None
         self.softness = np.full(
             parts,
@@ -183,7 +185,8 @@ class _Newton:
             primals, slack, travel = np.array([primals, slack, travel]) + self.ball.errors(self.W)
         if self.judge.problem.has_free_intercept:
             duals -= (abs(image[..., -1]) * (abs(self.W[..., -1]) + self.unit)).sum(axis=1)
-        np.copyto(self.gaps, (primals - np.maximum(duals, 0)) / (primals + 1e-300), where=live)
+        gaps = np.maximum(abs(primals - np.maximum(duals, 0)), slack)
+        np.copyto(self.gaps, gaps / (primals + 1e-300), where=live)
         return _Measure(image, primals, duals, slack, travel)
 
     def _anchor(self, live: Mask, anew: Mask) -> _Measure:
@@ -215,7 +218,8 @@ class _Newton:
         self.steps += 1
         trust = lengths * exact
         factors = np.where(trust > 0.7, 0.1, 1 + 2 * (trust < 0.3))
-        self.damping = np.minimum(np.maximum(self.damping * factors, 1e-18), 1)
+        least = 1e-18 if self.penalty.l2 > 0 else 1e-12  # without L2, some directions are flat
+        self.damping = np.minimum(np.maximum(self.damping * factors, least), 1)
         return -descents, (trust >= 0.5) | (lengths == 0)
 
     def _direction(self, live: Mask, gradient: Floats, l2: Floats) -> tuple[Floats, Mask]:
@@ -226,7 +230,8 @@ class _Newton:
         np.add(l2, (self.damping * ease)[:, None, None] * self.spreads, out=diagonals)
         chosen = dict.fromkeys(parts, self.used)
         if self.penalty.l1 > 0:
-            chosen = {p: working_set(W[p], gradient[p], l1, self.spreads) for p in parts}
+            l1 = l1 * (self._l1_factors(gradient) if self.is_wide else np.ones((len(W), 1, 1)))
+            chosen = {p: working_set(W[p], gradient[p], l1[p], self.spreads) for p in parts}
             signs = np.sign(np.where(W == 0, -gradient, W)) * (l1 > 0)
             gradient += l1 * signs
         self.hessians.update(self._setting(live), chosen)
@@ -238,7 +243,8 @@ class _Newton:
             curvature = self.hessians.curvature(p, mask, ease[p], diagonals[p][mask], normals)
             if self.penalty.l1 > 0:
                 args = gradient[p][mask], W[p][mask], signs[p][mask]
-                direction[p][mask], exact[p] = within_orthant(curvature, *args)
+                solves = 10 if self.is_wide else 4
+                direction[p][mask], exact[p] = within_orthant(curvature, *args, solves)
             else:
                 direction[p][mask] = curvature.solve(-gradient[p][mask], None)
 
@@ -248,6 +254,12 @@ class _Newton:
             for p in parts:
                 direct(p)
         return direction, exact
+
+    def _l1_factors(self, gradient: Floats) -> Floats:
+        """Strengthen L1 at first. On wide rows, weights that enter too soon are slow to leave."""
+        steepest = abs(gradient[..., :-1]).max(axis=(1, 2), keepdims=True) / self.penalty.l1
+        self.l1_factors = np.maximum(np.minimum(0.6 * steepest, 0.7 * self.l1_factors), 1)
+        return self.l1_factors
 
 
 class _Watch:

@@ -5,44 +5,43 @@ import numpy as np
 from dualgap.core.arrays import Floats, Mask
 from dualgap.solvers.linear.curvature import Curvature
 
-_SOLVES = 4  # for one direction, while weights keep arriving at 0
-
 
 def working_set(W: Floats, gradient: Floats, l1: Floats, spreads: Floats) -> Mask:
     """Return the weights that are not 0, and those that most want to leave 0."""
     held = (W != 0) | ((l1 == 0) & (spreads > 0))
     pull = np.where(held, 0, (abs(gradient) - l1 * (1 + 1e-12)) / np.sqrt(spreads + 1e-300))
     pulls = pull[pull > 0]
-    room = max(np.count_nonzero(held) // 2, 16 * len(W))
+    room = max(int(held.sum()) // 2, 16 * len(W))
     least = np.partition(pulls, -room)[-room] if len(pulls) > room else 1e-300
     return held | (pull >= least)
 
 
 def within_orthant(
-    curvature: Curvature, gradient: Floats, w: Floats, signs: Floats
+    curvature: Curvature, gradient: Floats, w: Floats, signs: Floats, solves: int
 ) -> tuple[Floats, bool]:
     """Return a step that lowers the model and lets no weight cross 0, and whether it is exact.
 
     `gradient` includes the L1 term, which is linear on this orthant. Each pass solves for the free
     weights, goes as far as pays, and holds those that have reached 0.
     """
-    step, free = np.zeros(len(w)), np.ones(len(w), bool)
-    for _ in range(_SOLVES):
+    step: Floats = np.zeros(len(w))
+    free = np.ones(len(w), bool)
+    for _ in range(solves):
         change = curvature.solve(-gradient, free)
         crossing = signs * (w + step + change) < 0
         if not crossing.any():
             return step + change, True
         reach = np.full(len(w), np.inf)
         reach[crossing] = abs((w + step)[crossing] / change[crossing])
-        best = None
-        for length in sorted({max(t, reach.min()) for t in (1, 0.5, 0.2, 0.05, 0)}, reverse=True):
+        first, trials = float(reach.min()), list[tuple[float, Floats, Floats, float]]()
+        for length in sorted({max(t, first) for t in (1.0, 0.5, 0.2, 0.05, 0.0)}, reverse=True):
             trial = np.where(reach <= length, -w, step + length * change)
             image = curvature.times(trial - step)
-            value = (trial - step) @ (gradient + 0.5 * image)
-            if best is not None and best[0] < min(value, 0):
+            value = float((trial - step) @ (gradient + 0.5 * image))
+            if trials and trials[-1][0] < min(value, 0):
                 break
-            best = value, trial, image, length
-        _, step, image, length = best
+            trials.append((value, trial, image, length))
+        _, step, image, length = trials[-1]
         gradient = gradient + image
         free &= reach > length
     return step, False

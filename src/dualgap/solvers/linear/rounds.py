@@ -8,7 +8,7 @@ from dualgap.core.arrays import Floats, Mask
 from dualgap.core.blocks import Block, Sums
 from dualgap.core.compiled import compiled
 from dualgap.problems.linear.bounds import RowState
-from dualgap.problems.linear.losses import Loss, bends, respond, totals
+from dualgap.problems.linear.losses import Loss
 from dualgap.problems.linear.problem import Frame
 
 
@@ -37,16 +37,17 @@ def gradient(
 ) -> tuple[RowState, Sums]:
     """Move by `steps`, and anchor some parts anew. Sum `totals`, `Σ u xᵀ` and the duals' travel."""
     (loss, frame, softness, live), steps, anew, stretch = message
-    y, costs, scores, anchors = block.y, block.costs, state.scores, state.anchors
+    scores, anchors = state.scores, state.anchors
     if steps.any():
         scores = _advanced(scores, state.change, steps)
     if anew is not None:
         anchors = np.where(anew[:, None, None], state.duals, anchors)
-    duals = np.empty(scores.shape) if live.all() else state.duals.copy()
-    respond(loss, y, costs, scores, scores, 0 * steps, anchors, softness, live, duals)
-    sums = totals(loss, y, costs, scores, duals, stretch, live)
+    duals, _ = loss.respond(block, scores, anchors, softness, live)
+    if not live.all():
+        duals[~live] = state.duals[~live]
+    sums = loss.totals(block, scores, duals, stretch, live)
     image = frame.products(block.X).accumulate(duals, live)
-    travel = 0.0 if loss.squared else _travel(costs, duals, anchors, live)
+    travel = 0.0 if loss.squared else _travel(block.costs, duals, anchors, live)
     return RowState(duals, scores, anchors, state.change, state.bends), (sums, image, travel)
 
 
@@ -58,9 +59,7 @@ def slopes(
     if direction is not None:
         state = state._replace(change=frame.products(block.X).multiply(direction, live))
     _, scores, anchors, change, _ = state
-    scratch = np.empty(scores.shape)
-    args = scores, change, steps, anchors, softness, live, scratch
-    return state, (respond(loss, block.y, block.costs, *args),)
+    return state, (loss.respond(block, scores, anchors, softness, live, (change, steps))[1],)
 
 
 def hessians(
@@ -68,7 +67,7 @@ def hessians(
 ) -> tuple[RowState, Sums]:
     """Sum `bend · x xᵀ` on the chosen entries of some parts, or only its change since last time."""
     (loss, frame, _, live), chosen, change_only = message
-    now = bends(loss, block.y, block.costs, state.duals, live)
+    now = loss.bends(block, state.duals, live)
     amounts = now - state.bends if change_only else now
     if not chosen:
         return state._replace(bends=now), ()

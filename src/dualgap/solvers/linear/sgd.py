@@ -61,7 +61,7 @@ def solve(
         stop = Status.TIME_LIMIT if run.out_of_time() else stop
         solution = assess(problem, whole, W[None], mean_slopes[None], tol, stop, run)
         certificate = solution.certificate
-        idle = 0 if certificate.primal < (1 - tol) * min(history, default=np.inf) else idle + 1
+        idle = 0 if certificate.primal < (1 - 1e-4) * min(history, default=np.inf) else idle + 1
         history.append(certificate.primal)
         run.report(Progress(len(history), certificate.relative_gap))
         if idle == _PATIENCE:
@@ -90,7 +90,7 @@ def _epoch(
         args = rows, labels[batch], costs[batch], problem.loss.margin
         _, slopes[batch] = hinge_terms(W[:, :-1], W[:, -1], *args)
         gradient, intercept_gradient = hinge_gradient(rows, slopes[batch])
-        step = rate * len(order) / len(batch)
+        step = rate * len(order) / min(batch_size, len(order))
         W[:, :-1] -= step * gradient
         W[:, -1] -= step * problem.fit_intercept * intercept_gradient
         if problem.penalty.l1 > 0:

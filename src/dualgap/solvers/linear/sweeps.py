@@ -3,22 +3,18 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64
 
 from dualgap.core.arrays import Floats, Indices, Mask
 from dualgap.core.compiled import compiled, inner
 from dualgap.core.rows import Packed, add, dot, inlined, length, prefetch, squared_norm
-from dualgap.problems.linear.losses import (
-    WESTON_WATKINS,
-    Loss,
-    interval,
-    joint_step,
-    separate_step,
-    separate_terms,
-)
+from dualgap.problems.linear.joint import WESTON_WATKINS, joint_step
+from dualgap.problems.linear.losses import Loss
 from dualgap.problems.linear.penalty import Penalty, shrink
+from dualgap.problems.linear.separate import interval, separate_step, separate_terms
 
 VISIT = 30  # the work of visiting a row, beyond its entries, in units of one entry
-_FOLLOW = 0.75  # centres that follow all the way can oscillate
+_FOLLOW = 0.6  # with an overshoot of 1.5, centres that follow by 2/3 or more can oscillate
 
 
 class Iterate(NamedTuple):
@@ -130,11 +126,11 @@ def sweep_separate(
         loss.boosts[0],
     )
     l1, gain, intercept_gain, d = penalty.l1, gains[0], gains[1], len(rows.centre)
-    kept, gap, largest, rise, work = 0, 0.0, 0.0, 0.0, 0
+    kept, gap, largest, rise, work, k = 0, 0.0, 0.0, 0.0, 0, int64(0)
     for at in range(count):
         prefetch(rows, order[min(at + 2, count - 1)])
-        i = order[at]
-        f, u = dot(rows, i, W, 0), duals[i, 0]
+        i = int64(order[at])
+        f, u = dot(rows, i, W, k), duals[i, 0]
         low, high = interval(kind, margin, label, y[i])
         cost = costs[i] * (boost if y[i] == label else 1.0)
         rest = _rest(f, u, low, high, cost, squared)
@@ -153,9 +149,9 @@ def sweep_separate(
         largest = max(largest, abs(new - u) * inertia)
         duals[i, 0] = new
         if l1 > 0:
-            _add_shrunk(rows, i, u - new, V, W, 0, l1, gain)
+            _add_shrunk(rows, i, u - new, V, W, k, l1, gain)
         else:
-            add(rows, i, gain * (u - new), W, 0)
+            add(rows, i, gain * (u - new), W, k)
         V[0, d] += u - new
         W[0, d] = intercept_gain * shrink(V[0, d], l1 * penalty.reach)
         work += length(rows, i) + VISIT
@@ -183,14 +179,14 @@ def sweep_joint(
     kept, gap, largest, rise, work = 0, 0.0, 0.0, 0.0, 0
     for at in range(count):
         prefetch(rows, order[min(at + 1, count - 1)])
-        i = order[at]
+        i = int64(order[at])
         own, cost, listed = np.uint64(y[i]), costs[i], 0
         for k in range(np.uint64(width)):
             classes[listed] = k
             listed += playing[i, k]
-        floor, level = dot(rows, i, W, own) - margin, 0.0
+        floor, level = dot(rows, i, W, int64(own)) - margin, 0.0
         for j in range(listed):
-            excess[j] = dot(rows, i, W, classes[j]) - floor
+            excess[j] = dot(rows, i, W, int64(classes[j])) - floor
             level = max(level, excess[j])
         work += (listed + 1) * (length(rows, i) + VISIT) + width
 
@@ -198,7 +194,7 @@ def sweep_joint(
         top, bar = (cost, 0.0) if kind == WESTON_WATKINS else (np.inf, level)
         size, held, row_gap = 0, 0.0, cost * bar
         for j in range(listed):
-            k, e = classes[j], excess[j]
+            k, e = int64(classes[j]), excess[j]
             row_gap += (cost * max(e, 0.0) if kind == WESTON_WATKINS else 0.0) - duals[i, k] * e
             if _rest(e - bar, duals[i, k], -np.inf, 0.0, top, False) > leeway:
                 playing[i, k] = False
@@ -218,7 +214,7 @@ def sweep_joint(
         rise += margin * growth
         classes[size], wishes[size] = own, duals[i, own] - growth
         for j in range(size + 1):
-            k = classes[j]
+            k = int64(classes[j])
             amount, duals[i, k] = duals[i, k] - wishes[j], wishes[j]
             if amount == 0:
                 continue
@@ -269,7 +265,8 @@ def recentre(penalty: Penalty, iterate: Iterate, features: bool) -> tuple[float,
     d, l1, imbalance, pull = W.shape[1] - 1, penalty.l1, 0.0, 0.0
     for k in range(len(W)):
         drift = W[k, d] - centres[k, d]
-        V[k, d], centres[k, d] = V[k, d] + intercept_tether * drift, W[k, d]
+        V[k, d] += _FOLLOW * intercept_tether * drift
+        centres[k, d] += _FOLLOW * drift
         imbalance += intercept_tether * abs(drift)
         W[k, d] = gains[-1] * shrink(V[k, d], l1 * penalty.reach)
         if not features:

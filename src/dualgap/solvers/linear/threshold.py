@@ -4,7 +4,6 @@ import numpy as np
 
 from dualgap.core.blocks import MemoryBlocks, StoredBlock
 from dualgap.core.run import Run
-from dualgap.problems.linear.losses import respond
 from dualgap.problems.linear.penalty import Penalty
 from dualgap.problems.linear.problem import Problem, Solution, find_frame
 from dualgap.solvers.linear.automatic import solve
@@ -27,9 +26,8 @@ def l1_threshold(problem: Problem, whole: StoredBlock, run: Run) -> float:
 
     if problem.loss.squared or not problem.has_free_intercept:
         scores = np.zeros((parts, len(whole.y), width)) + frame.intercepts[:, None, None]
-        duals, origin = np.zeros(scores.shape), None
-        args = scores, scores, np.zeros(parts), duals, np.full(parts, 1e-100), live
-        respond(problem.loss, whole.y, whole.costs, *args, duals := duals.copy())
+        duals, _ = problem.loss.respond(whole, scores, 0 * scores, np.full(parts, 1e-100), live)
+        origin = None
     else:
         origin = solved(1e100)
         duals = origin.duals
