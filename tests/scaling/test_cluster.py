@@ -146,7 +146,7 @@ def test_rows_that_one_worker_holds_are_shared_out(client):
 @pytest.mark.parametrize(
     ("rows", "labels", "weights", "message"),
     [
-        (da.where(ROWS > 4, np.nan, ROWS), Y, None, "In chunk .* NaN"),
+        (da.where(ROWS > 4, np.nan, ROWS), Y, None, "In one chunk .* NaN"),
         (ROWS, Y[1:], None, "1200 rows"),
         (ROWS, Y + 0.5, None, "continuous"),
         (ROWS, 0 * Y, None, "1 class"),

@@ -1,12 +1,15 @@
 """Running tasks on a Dask cluster, and waiting for them without hanging."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import dask
+import dask.array as da
+import numpy as np
 
 from dualgap.core.errors import DualgapError, import_extra
 
@@ -29,6 +32,17 @@ def upload(client: Any, value: Any) -> Any:
     """Send `value` once, and return its future. Unlike scattered data, it outlives any worker."""
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
         return client.submit(partial(_constant, value), pure=False)
+
+
+def start_on_chunks(client: Any, function: Callable[..., Any], X: Any, *columns: Any) -> list[Any]:
+    """Return the futures of `function` of each chunk of rows, and of the `columns` beside it.
+
+    All are one graph, so a source that they share is computed once. A column may be a constant.
+    """
+    indexed = [item for c in columns for item in (c, "i" if isinstance(c, da.Array) else None)]
+    task = partial(_on_whole_rows, function)
+    results = da.blockwise(task, "i", X, "ij", *indexed, align_arrays=False, meta=np.empty(0))
+    return sorted(distributed.futures_of(client.persist(results)), key=attrgetter("key"))
 
 
 def gather(client: Any, futures: Sequence[Any]) -> list[Any]:
@@ -68,3 +82,8 @@ def _wait(client: Any, futures: Sequence[Any]) -> None:
 
 def _constant(value: Any) -> Any:
     return value
+
+
+def _on_whole_rows(function: Callable[..., Any], across: list[Any], *columns: Any) -> Any:
+    (rows,) = across
+    return function(rows, *columns)

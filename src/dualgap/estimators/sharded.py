@@ -63,18 +63,18 @@ def _shard(estimator: Any, client: Any, X: Any, y: Any, sample_weight: Any) -> D
     import dask
 
     from dualgap.cluster.shards import Shards
-    from dualgap.cluster.tasks import gather
+    from dualgap.cluster.tasks import gather, start_on_chunks
 
     if any(map(_is_unsized, (X, y, sample_weight))):  # counting must not compute them apart
         X, y, sample_weight = dask.persist(X, y, sample_weight, traverse=False)
     X = _with_known_sizes(dask_rows(estimator, X, reset=True))
-    sizes = tuple(filter(None, X.chunks[0]))
-    if not sizes:
+    if X.shape[0] == 0:
         raise InputError("X has no rows.")
-    rows = [chunk for chunk, size in zip(_pieces(X), X.chunks[0], strict=True) if size]
-    targets, weights = _cut(y, sizes, "y"), _cut(sample_weight, sizes, "sample_weight")
-    check = dask.delayed(partial(_check_chunk, clone(estimator), X.shape[1]))
-    chunks = client.compute(list(map(check, range(len(rows)), rows, targets, weights)))
+    X = X if all(X.chunks[0]) else X.blocks[np.flatnonzero(X.chunks[0])]
+    columns = _cut(y, X.chunks[0], "y"), _cut(sample_weight, X.chunks[0], "sample_weight")
+    chunks = start_on_chunks(
+        client, partial(_check_chunk, clone(estimator), X.shape[1]), X, *columns
+    )
     summaries = gather(client, client.map(attrgetter("summary"), chunks, pure=False))
 
     labels, totals = _join(summaries)
@@ -82,7 +82,7 @@ def _shard(estimator: Any, client: Any, X: Any, y: Any, sample_weight: Any) -> D
     if len(classes) == 1:
         raise InputError("The number of classes has to be greater than one; got 1 class.")
     builders = [partial(_to_block, classes, summary.checksums) for summary in summaries]
-    shards = Shards.of(client, chunks, sizes, X.shape[1], builders)
+    shards = Shards.of(client, chunks, X.chunks[0], X.shape[1], builders)
     return Data(shards, np.arange(len(labels)), totals, classes)
 
 
@@ -108,17 +108,12 @@ def _with_known_sizes(array: Any) -> Any:
     return array.copy().compute_chunk_sizes() if np.isnan(array.size) else array
 
 
-def _pieces(array: Any) -> list[Any]:
-    """Return the chunks. Optimised apart, `X` and `y` would each compute a source they share."""
-    return list(array.to_delayed(optimize_graph=False).ravel())
-
-
-def _cut(values: Any, sizes: tuple[int, ...], name: str) -> list[Any]:
-    """Return a piece of `values` for each chunk of `X`. One value alone stands for every row."""
+def _cut(values: Any, sizes: tuple[int, ...], name: str) -> Any:
+    """Return `values` in chunks of `sizes`. One value alone stands for every row, and is kept."""
     import dask.array as da
 
     if values is None or np.isscalar(values):
-        return [values] * len(sizes)
+        return values
     if is_dask(values):
         values = values.to_dask_array() if hasattr(values, "to_dask_array") else values
     else:
@@ -126,10 +121,10 @@ def _cut(values: Any, sizes: tuple[int, ...], name: str) -> list[Any]:
     values = _with_known_sizes(values)
     if values.shape not in ((sum(sizes),), (sum(sizes), 1)):
         raise InputError(f"{name} has shape {values.shape}, but X has {sum(sizes)} rows.")
-    return _pieces(values.rechunk({0: sizes}))
+    return (values[:, 0] if values.ndim == 2 else values).rechunk((sizes,))
 
 
-def _check_chunk(estimator: Any, features: int, place: int, X: Any, y: Any, weights: Any) -> _Chunk:
+def _check_chunk(estimator: Any, features: int, X: Any, y: Any, weights: Any) -> _Chunk:
     classifies = is_classifier(estimator)
     try:
         X = check_rows(clone(estimator).adopt(n_features_in_=features), X)
@@ -142,7 +137,7 @@ def _check_chunk(estimator: Any, features: int, place: int, X: Any, y: Any, weig
         labels, owners = np.unique(y if classifies else np.zeros(len(y)), return_inverse=True)
         check_classification_targets(labels.repeat(2))  # it warns of labels that are all different
     except ValueError as error:
-        raise InputError(f"In chunk {place} of the data: {error}") from error
+        raise InputError(f"In one chunk of the data: {error}") from error
     X = X if sp.issparse(X) else np.ascontiguousarray(X)
     totals, stride = np.bincount(owners, weights), len(y) // _CHECKED_ROWS + 1
     checksums = np.append(totals, [abs(X[::stride]).sum(), 0 if classifies else abs(y).sum()])
