@@ -13,7 +13,7 @@ from dualgap.kernels.compressed import CompressedTiler
 from dualgap.kernels.rough import Rounding, has_float32
 from dualgap.kernels.tiles import FEW_ROWS, DenseTiler, Points, Tiler, as_dense
 
-_BATCH_VALUES = 2**20  # the most sums, or features, that one batch of rows holds
+_BATCH_VALUES = 2**21  # the most sums, or features, that one batch of rows holds
 _SHARED_WORK = 5e5  # nanoseconds of work that repay waking another thread
 _BULK_WORK = 4e6  # nanoseconds of work that repay preparing the vectors a second way
 

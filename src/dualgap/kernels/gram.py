@@ -45,6 +45,7 @@ class Gram:
     """
 
     roughness: Floats | None = None
+    _tabulated: "TableGram | None" = None
 
     def __init__(self, tiler: Tiler, X: Rows) -> None:
         self.tiler, self.X, self.size = tiler, X, X.shape[0]
@@ -145,9 +146,11 @@ class Gram:
 
     def tabulated(self, order: Indices, run: Run) -> "TableGram":
         """Return the same matrix computed whole, and laid out with its rows in `order`."""
-        if isinstance(self.tiler, StoredTiler):
-            return TableGram.of_values(self.X, np.arange(self.size))
-        return TableGram.of_values(self.table(order, run), order)
+        if self._tabulated is None and isinstance(self.tiler, StoredTiler):
+            self._tabulated = TableGram.of_values(self.X, np.arange(self.size))
+        elif self._tabulated is None:
+            self._tabulated = TableGram.of_values(self.table(order, run), order)
+        return self._tabulated
 
     def radius(self, rows: Indices) -> float:
         """Return half the largest distance between `rows` in feature space, to within a half."""

@@ -26,6 +26,7 @@ from dualgap.search.scoring import SINGLE, Scoring
 from dualgap.search.walks import Walker, share_products
 
 _VALUES = 20
+_WALKERS = 2  # side by side, on alternate values: a fit alone leaves a second core partly idle
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,12 +101,17 @@ def regularization_path(
             raise ParameterError(
                 f"values must be a sequence of one or more numbers. Got {values!r}."
             )
-        walker = Walker(fold.data, share_products(fold.data.X, fold.data.y, final), rows, run)
         fits = [type(final)(**final.get_params(deep=False) | {name: v}) for v in grid.tolist()]
-        terms = np.empty((3, len(grid)))
-        for k in np.argsort(grid if name == "C" else -grid):
-            walker.fit(fits[k].adopt(n_features_in_=fold.data.X.shape[1]))
-            terms[:, k] = _measures(fits[k], walker, whole.y)
+        products, terms = share_products(fold.data.X, fold.data.y, final), np.empty((3, len(grid)))
+        order = np.argsort(grid if name == "C" else -grid)
+
+        def walk(first: int) -> None:
+            walker = Walker(fold.data, products, rows, run)
+            for k in order[first::_WALKERS]:
+                walker.fit(fits[k].adopt(n_features_in_=fold.data.X.shape[1]))
+                terms[:, k] = _measures(fits[k], walker)
+
+        run.map(walk, range(_WALKERS))
 
     statuses = np.array([fit.certificate_.status for fit in fits])
     if short := [
@@ -150,13 +156,18 @@ def _default_values(estimator: Estimator, data: Data, run: Run) -> Floats:
     return natural_strength(estimator, data) * weaker / np.sqrt(weaker[-1])
 
 
-def _measures(fit: Estimator, walker: Walker, y: Any) -> tuple[float, float, float]:
+def _measures(fit: Estimator, walker: Walker) -> tuple[float, float, float]:
     """Return the objective, the penalty and the training score of the walker's last fit."""
-    objective, dual = float(fit.certificate_.primals.sum()), walker.dual
+    objective, dual, data = float(fit.certificate_.primals.sum()), walker.dual, walker.data
     penalty = (
         fit.penalty_loss_ if dual is None else min(float(dual.beta @ dual.outputs) / 2, objective)
     )
-    return objective, penalty, fit.score(walker.data.X, y)
+    if len(data.classes) == 0:
+        return objective, penalty, fit.score(data.X, data.y)
+    if dual is not None and len(data.classes) == 2:  # the solver already has the decision values
+        predicted = fit.intercept_ - dual.outputs > 0
+        return objective, penalty, np.mean(predicted == np.sort(data.y))
+    return objective, penalty, np.mean(fit.predict(data.X) == data.classes[data.y])
 
 
 def _validate(estimator: Any, whole: Sample, name: str, grid: Floats, cv: Any) -> Floats:

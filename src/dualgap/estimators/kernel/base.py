@@ -75,6 +75,8 @@ class KernelEstimator(Estimator):
             self.tol, self.max_iter, self.cache_size * 2.0**20, not kernel.indefinite
         )
         start = self._warm_start(qp, data) if guess is None else grown(qp, guess, growth)
+        if start is None:
+            start = self._first_guess(qp, gram, run)
         warn_if_long(qp, gram, settings, run)
         try:
             solution = solve(qp, gram, settings, run, None if kernel.indefinite else start)
@@ -92,6 +94,9 @@ class KernelEstimator(Estimator):
             **self._further_attributes(qp, data, gram, settings, run, solution),
         )
         return solution.dual
+
+    def _first_guess(self, qp: DualQP, gram: Gram, run: Run) -> Floats | None:
+        return None
 
     def _why_no_hard_margin(self, data: Data, part: int) -> str:
         raise NotImplementedError

@@ -4,6 +4,7 @@ import math
 from typing import Any, ClassVar
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
@@ -26,6 +27,7 @@ from dualgap.problems.kernel.qp import DualQP
 from dualgap.solvers.kernel.calibration import calibrate
 from dualgap.solvers.kernel.parts import Settings
 from dualgap.solvers.kernel.solve import Solution
+from dualgap.solvers.linear.svm_start import svm_duals
 
 _RULES = {
     **SHARED_RULES,
@@ -184,6 +186,19 @@ class SVC(KernelClassifier):
         weights = self._row_weights(data)
         qp = builders.c_classification(data.y, len(data.classes), weights, self.C)
         return builders.hard_margin(qp, gram) if math.inf == self.C else qp
+
+    def _first_guess(self, qp: DualQP, gram: Gram, run: Run) -> Floats | None:
+        """Ask a linear solver, where it is faster. The kernel QP then finishes and certifies."""
+        if not gram.tiler.is_linear or math.inf == self.C or qp.sizes.min() < 2000:
+            return None
+        if self.max_iter >= 0 or not (sp.issparse(gram.X) or gram.X.shape[1] < 300):
+            return None
+
+        def guess(part: int) -> Floats:
+            rows, signs, low, high, _ = qp.variables.take(qp.span(part))
+            return signs * svm_duals(gram.X[rows], signs, high - low, run)
+
+        return np.concatenate([guess(part) for part in range(qp.parts)])
 
     def _why_no_hard_margin(self, data: Data, part: int) -> str:
         first, second = data.classes[builders.class_pairs(len(data.classes))[part]]

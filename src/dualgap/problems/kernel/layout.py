@@ -52,5 +52,5 @@ def _coef_rows(qp: DualQP, classes: int) -> Indices:
     """Return the row of `dual_coef` that holds each variable."""
     if classes == 2:
         return np.zeros(len(qp.start), np.intp)
-    first, second = class_pairs(classes)[qp.owners].T
-    return np.where(qp.variables.high > 0, second - 1, first)
+    first, second = class_pairs(classes).T
+    return np.where(qp.variables.high > 0, (second - 1).repeat(qp.sizes), first.repeat(qp.sizes))

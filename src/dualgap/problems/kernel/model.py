@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -155,9 +156,14 @@ def pair_of(classes: int, own: Indices, row: Indices) -> Indices:
 
 def votes(duels: Floats, draws_to_later: bool = True) -> Indices:
     """Count each class's wins. LIBSVM gives a drawn duel to the later class."""
-    classes = np.arange(duels.shape[1])
-    wins_draw = classes < classes[:, None] if draws_to_later else classes > classes[:, None]
-    return np.add.reduce(duels > np.where(wins_draw, -5e-324, 0.0), axis=2)
+    return np.add.reduce(duels > _to_win(duels.shape[1], draws_to_later), axis=2, dtype=np.int32)
+
+
+@lru_cache(maxsize=2)
+def _to_win(classes: int, draws_to_later: bool) -> Floats:
+    """Return what each duel must exceed: 0, or the float just below it where a draw will do."""
+    below = np.tri(classes, k=-1) * -5e-324
+    return below if draws_to_later else below.T.copy()
 
 
 def class_scores(duels: Floats) -> Floats:

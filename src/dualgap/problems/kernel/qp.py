@@ -27,7 +27,8 @@ class Variables(NamedTuple):
 
     def take(self, chosen: Indices | slice) -> "Variables":
         """Return the `chosen` variables."""
-        return self._make(array[chosen] for array in self)
+        rows, linear, low, high, group = self
+        return Variables(rows[chosen], linear[chosen], low[chosen], high[chosen], group[chosen])
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ class Dual(NamedTuple):
 
     def scaled(self, factor: float | Floats) -> "Dual":
         """Return the dual at `factor` times β."""
-        return self._make(factor * array for array in self)
+        return Dual(factor * self.beta, factor * self.outputs, factor * self.errors)
 
 
 def scattered(rows: Indices) -> Indices:

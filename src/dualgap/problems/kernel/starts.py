@@ -3,23 +3,26 @@
 import numpy as np
 
 from dualgap.core.arrays import Floats, Indices
+from dualgap.core.compiled import compiled
 from dualgap.problems.kernel.qp import Dual, DualQP, scattered
 
 
 def spread(totals: Floats, room: Floats, sides: Indices, priority: Indices) -> Floats:
     """Fill the variables of each side to their `room`, by `priority`, until it has its total."""
-    room = np.minimum(room, totals[sides])
-    order = np.lexsort((priority, sides))
-    amounts, first = np.zeros(len(room)), 0
-    for total, last in zip(totals, np.bincount(sides, minlength=len(totals)).cumsum(), strict=True):
-        side, first = order[first:last], last
-        filled = room[side].cumsum()
-        full = filled.searchsorted(total * (1 + 1e-14), "right")
-        amounts[side[:full]] = room[side[:full]]
-        rest = total - (filled[full - 1] if full else 0)
-        if full < len(side) and rest > 1e-14 * total:
-            amounts[side[full]] = rest
+    room, order = np.minimum(room, totals[sides]), priority.argsort()
+    amounts = np.zeros(len(room))
+    _fill(totals.astype(np.float64), room, sides, order, amounts)
     return amounts
+
+
+@compiled
+def _fill(totals: Floats, room: Floats, sides: Indices, order: Indices, amounts: Floats) -> None:
+    left = totals.copy()
+    for k in order:
+        side, rounding = sides[k], 1e-13 * totals[sides[k]]
+        if left[side] > rounding:
+            amounts[k] = room[k] if room[k] <= left[side] + rounding else left[side]
+            left[side] -= amounts[k]
 
 
 def grown(qp: DualQP, dual: Dual, growth: float) -> Dual:

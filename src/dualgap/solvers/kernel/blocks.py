@@ -151,11 +151,13 @@ def _subtract_product(
     gradient: Floats,
 ) -> None:
     """Subtract `K[rows[chosen], columns] @ weights` from `gradient[chosen]`."""
+    if len(chosen) == 0:
+        return
     members, row, sums = np.empty_like(chosen), np.empty(len(chosen) + LANES), np.zeros(len(chosen))
     for k in range(len(chosen)):
         members[k] = rows[chosen[k]]
     store = open_store(source, members, row)
-    for j in range(len(columns) if len(chosen) else 0):
+    for j in range(len(columns)):
         if weights[j] != 0:
             compute_row(store, columns[j], row)
             add_multiple(sums, weights[j], row)

@@ -4,8 +4,6 @@ Leaving out a row that is no support vector changes nothing, so its own value wi
 vectors are left out a fold at a time, and each fold is solved from the full solution.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from dualgap.core.arrays import Floats, Indices
@@ -17,9 +15,10 @@ from dualgap.problems.kernel.residuals import measure
 from dualgap.solvers.kernel.parts import Settings
 from dualgap.solvers.kernel.solve import estimate
 
-_FOLDS = 5
-_NEAR = 0.3  # how far outside the margin a row may be, and still join a fold's support vectors
-_FOLD_TOL = 0.05  # far below the spread of the values that the sigmoid is fitted to
+_FOLDS = 3
+_DOUBT = 0.5  # imagined rows of each label: Jeffreys' prior, where Platt's 1 is underconfident
+_NEAR = 0.2  # how far outside the margin a row may be, and still join a fold's support vectors
+_FOLD_TOL = 0.1  # far below the spread of the values that the sigmoid is fitted to
 
 
 def calibrate(
@@ -41,26 +40,17 @@ def calibrate(
 
     # A nu model is the C model of the same margin. Rows far outside it stay out of every fold.
     near = np.flatnonzero((signs * values < 1 + _NEAR) | (dual.beta != 0))
-    variables = Variables(rows, signs, low * scale, high * scale, 0 * group).take(near)
-    bounds, dual = near.searchsorted(qp.bounds), Dual(*(array[near] for array in dual))
-    folds = _folds(qp.owners[near], dual.beta, random)
+    folds = _folds(qp.owners[near], dual.beta[near], random)
+    # The folds are parts of one QP, in which a row is left out by a box of no width.
+    copies, is_out = np.tile(near, _FOLDS), (folds == np.arange(_FOLDS)[:, None]).ravel()
+    low, high = (np.where(is_out, 0, (bound * scale)[copies]) for bound in (low, high))
+    variables = Variables(rows[copies], signs[copies], low, high, 0 * group[copies])
+    bounds = np.append(0, np.tile(np.diff(near.searchsorted(qp.bounds)), _FOLDS).cumsum())
+    without = DualQP(variables, np.zeros(len(copies)), bounds, qp.labels)
     settings = settings._replace(tol=max(settings.tol, _FOLD_TOL))
-    for fold in range(_FOLDS):
-        kept = folds != fold
-        boxes = {
-            "low": np.where(kept, variables.low, 0.0),
-            "high": np.where(kept, variables.high, 0.0),
-        }
-        without = replace(
-            qp,
-            variables=variables._replace(**boxes),
-            start=0 * dual.beta,
-            bounds=bounds,
-            scalable=False,
-        )
-        refit = estimate(without, gram, settings, run, dual)
-        offsets = measure(without, refit, gram.diagonal, settings.tol).offsets[:, 0]
-        values[near[~kept]] = (refit.outputs + offsets[without.owners])[~kept]
+    refit = estimate(without, gram, settings, run, Dual(*(array[copies] for array in dual)))
+    offsets = measure(without, refit, gram.diagonal, settings.tol).offsets[:, 0]
+    values[copies[is_out]] = (refit.outputs + offsets[without.owners])[is_out]
 
     sigmoids = np.empty((2, qp.parts))
     _fit_sigmoids(values, signs, weights[rows], qp.bounds, sigmoids)
@@ -82,7 +72,7 @@ def _folds(owners: Indices, beta: Floats, random: np.random.RandomState) -> Indi
 def _fit_sigmoids(
     values: Floats, signs: Floats, weights: Floats, bounds: Indices, sigmoids: Floats
 ) -> None:
-    """Minimise each part's cross-entropy to Platt's softened targets, by damped Newton steps.
+    """Minimise each part's cross-entropy to softened targets, by damped Newton steps.
 
     The slope is never positive: a higher decision value never lowers a class's probability.
     """
@@ -92,7 +82,7 @@ def _fit_sigmoids(
             positive += weights[i] * (signs[i] > 0)
             negative += weights[i] * (signs[i] < 0)
             size += weights[i] * values[i] ** 2
-        targets = 1 / (negative + 2), (positive + 1) / (positive + 2)
+        targets = _DOUBT / (negative + 2 * _DOUBT), 1 - _DOUBT / (positive + 2 * _DOUBT)
         prior = np.log((negative + 1) / (positive + 1))
         slope, shift, least = 0.0, prior, np.inf
         slope_step = shift_step = 0.0

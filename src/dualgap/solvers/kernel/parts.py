@@ -4,6 +4,7 @@ Small parts go to compiled code in batches. Large ones go to the working-set met
 where that is safe, and with a cache where kernel entries are dear.
 """
 
+from collections.abc import Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -162,7 +163,7 @@ class Parts:
             self.run.map(improve_part, wave)
 
 
-def _waves(classes: dict[int, Indices]) -> list[list[int]]:
+def _waves(classes: Mapping[int, Indices]) -> list[list[int]]:
     """Group the parts so that those in a group share no class."""
     waves: list[tuple[list[int], set[int]]] = []
     for part, own in classes.items():

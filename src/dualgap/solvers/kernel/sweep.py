@@ -29,7 +29,7 @@ def sweep(solver: WorkingSet, whole: Iterate) -> None:
     history: list[tuple[Indices, Indices, Floats]] = []
     while admitted < size:
         count = size if solver.is_stopped() else _chunk_size(whole.beta, admitted, len(pool))
-        chunk = np.sort(order[admitted : admitted + count])
+        chunk: Indices = np.sort(order[admitted : admitted + count])
         admitted += len(chunk)
         whole.beta[chunk] = start[chunk]
         solver.account(whole, chunk, rows, whole.beta)
