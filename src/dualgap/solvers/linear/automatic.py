@@ -77,9 +77,10 @@ def _blocks(problem: Problem, whole: StoredBlock, run: Run) -> MemoryBlocks:
     parts, width, entries = problem.shape
     rows, stored = len(whole.y), whole.X.size
     work = stored + 10 * rows * parts * width
-    # Each block's sums must be small beside the block.
-    sums = entries * (min(width**2 * entries, 1e6 / entries) if parts * width > 1 else 20)
-    count = min(work / _BLOCK, work / (4 * sums), 8 if parts < 16 else 1 + work / 1e8)
+    # Every block returns its own Hessians, and together they must stay small beside the rows.
+    hessians = parts * min(width * entries, LARGEST_FORMED) ** 2
+    most = 1 + work / 1e8 if parts >= 16 else max(stored / (8 * hessians), 2)
+    count = min(work / _BLOCK, work / (80 * entries), most, 8)
     return MemoryBlocks(whole, 2 ** int(np.log2(max(count, 1))), run)
 
 
@@ -132,8 +133,9 @@ def _solve_group(
 
     start = Start(first.weights[left], first.duals[left]) if bounds.gaps.max() < 0.3 else None
     frame = frame._replace(intercepts=frame.intercepts[left])
-    second = _by_newton(problem.of_parts(left), whole, blocks, frame, run, tol, max_iter, start)
-    return _improved(first, second, left, max_iter)
+    remaining = max(max_iter - first.iterations, -1)
+    second = _by_newton(problem.of_parts(left), whole, blocks, frame, run, tol, remaining, start)
+    return _improved(first, second, left)
 
 
 def _by_newton(
@@ -189,7 +191,7 @@ def _by_narrowing(
     return replace(solution, iterations=inner.iterations)
 
 
-def _improved(first: Solution, second: Solution, parts: Mask, max_iter: int) -> Solution:
+def _improved(first: Solution, second: Solution, parts: Mask) -> Solution:
     """Return `first`, with those of its `parts` replaced on which `second` did better."""
     old, new = first.certificate, second.certificate
     better = (new.codes == Status.OPTIMAL.value) | (new.primals < old.primals[parts])
@@ -197,8 +199,7 @@ def _improved(first: Solution, second: Solution, parts: Mask, max_iter: int) -> 
     old.codes[places] = new.codes
     for mine, theirs in zip(_arrays(first, old), _arrays(second, new), strict=True):
         mine[places[better]] = theirs[better]
-    iterations = first.iterations + second.iterations
-    return replace(first, iterations=min(iterations, max_iter) if max_iter > 0 else iterations)
+    return replace(first, iterations=first.iterations + second.iterations)
 
 
 def _arrays(solution: Solution, proof: Certificate) -> tuple[Floats, ...]:

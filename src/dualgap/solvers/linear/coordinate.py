@@ -129,7 +129,7 @@ class Descent:
             aims[solved & ((gaps < 3 * tol) | (gaps > 0.3 * last))] *= 0.4
             history.append((self.work.copy(), np.minimum(gaps, history[-1][1]), bounds.duals))
             live &= self._is_promising(history, tol, budget)
-            live &= not 2 < max_iter <= 2 * self.iterations  # leave some for Newton's method
+            live &= not 0 < max_iter < 4 * self.iterations + 4  # leave most to Newton's method
             if not live.any():
                 return bounds, Status.STALLED
 

@@ -96,7 +96,9 @@ class Hessians:
         known = known and small.keys() <= self.formed.keys()
         sums = self.blocks.reduce(rounds.hessians, (setting, small, known))
         pairs = zip(small, sums, strict=True)
-        self.formed = {p: self.formed[p] + new if known else new for p, new in pairs}
+        self.formed = {
+            p: np.add(self.formed[p], new, out=self.formed[p]) if known else new for p, new in pairs
+        }
         self.all_formed = len(small) == len(chosen)
         self.frame, self.updates = setting.frame, self.updates + 1
 

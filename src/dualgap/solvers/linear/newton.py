@@ -132,15 +132,17 @@ class _Newton:
 
     def _first_softness(self) -> float:
         """Return a softness at which the first steps go far, even if the margin is all but hard."""
-        if (
-            self.penalty.l1 > 0
-            or self.penalty.l2 == 0
-            or self.penalty.radius < np.inf
-            or not self.used.any()
-        ):
-            return self.unit
-        typical = np.sort(self.spreads[self.used[0]])[(self.used[0].sum() - 1) // 2]
-        return max(self.unit, typical / self.penalty.l2 / _CONDITION)
+        l1, l2, unit, spreads = (
+            self.penalty.l1,
+            self.penalty.l2,
+            self.unit,
+            self.spreads[self.used[0]],
+        )
+        if l1 == l2 == 0 or len(spreads) == 0:
+            return unit
+        typical = np.sort(spreads)[(len(spreads) - 1) // 2]
+        weight = unit * np.sqrt(self.judge.frame.total_cost / typical)  # worth a margin
+        return max(unit, typical / (l2 + 0.1 * l1 / weight) / _CONDITION)
 
     def advance(self, live: Mask, aims: Floats, most_steps: float) -> None:
         """Step until each `live` part's estimated gap is within its aim, or something stops it."""
