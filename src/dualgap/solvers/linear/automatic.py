@@ -92,7 +92,7 @@ def _newton_work(problem: Problem, whole: StoredBlock) -> float:
         narrowing = stored * rows * (0.04 if dense else 0.3) + rows**3 / 30 + 3e6
         return narrowing / parts + 50 * width * rows**2
     one_pass = width * (stored + 15 * rows)
-    unknowns = width * (min(entries, rows // 2) if l1 else entries)
+    unknowns = width * (min(entries, rows // 2, 15 * rows**0.5) if l1 else entries)
     steps = (6 if loss.squared else 22) * (2 if l1 or width > 1 else 1)
     if unknowns > LARGEST_FORMED:
         return steps * (150 * one_pass + 3e7)

@@ -225,7 +225,7 @@ def _sweep_until(
     # On few rows, bringing them all back into play costs less than returning to look at them.
     few = loss.width * (len(table.rows.values) + VISIT * table.rows.size) < _LOOK / 3
     # Longer steps need fewer sweeps, unless the rows are so wide that they hardly interact.
-    overshoot = 1.5 if table.rows.size > min(len(table.rows.centre), 10_000) else 1.0
+    overshoot = 1.5 if table.rows.size > len(table.rows.centre) else 1.0
     whole = False
     while True:
         shuffle(iterate.order, count, seed + work)
