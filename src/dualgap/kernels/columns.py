@@ -8,12 +8,14 @@ from dualgap.core.arrays import Floats, Indices, Rows, spans
 from dualgap.core.run import Run
 from dualgap.kernels.compressed import CompressedTiler
 from dualgap.kernels.functions import Kernel, KernelOverflowError
-from dualgap.kernels.gram import TILE_ENTRIES
 from dualgap.kernels.tiles import FEW_ROWS, make_tiler
 
 _PIECES = 64  # the most partial sums, whatever the number of threads
 _PARTIAL_SUMS = 2**24  # the most entries in them all
-_TALL = 1024  # rows of a tile whose square is worth a pass over the sum
+# A Dask worker hands each freed array back to the system, and then pays for fresh pages. NumPy asks
+# for huge ones from 4 MB upward, which makes tiles of this many entries over twice as fast there.
+_TILE = 600_000
+_TALL = 1200  # the fewest rows whose square is worth a pass over the sum
 
 
 class Landmarks:
@@ -41,7 +43,7 @@ class Columns:
 
     def __init__(self, landmarks: Landmarks, X: Rows, budget: float, run: Run) -> None:
         self.landmarks, self.X, self.run = landmarks, X, run
-        self.step = max(TILE_ENTRIES // landmarks.count, 2 * FEW_ROWS)
+        self.step = max(_TILE // max(landmarks.count, X.shape[1]), 2 * FEW_ROWS)
         self.kept = np.empty((int(min(X.shape[0], budget / 8 / landmarks.count)), landmarks.count))
 
         def keep(rows: slice) -> None:
@@ -88,8 +90,9 @@ class Columns:
             np.multiply(change(tile) if change else tile, roots[:, None], out=scaled[:, :-1])
             return scaled.T @ scaled  # NumPy sees the symmetry, and does half the work
 
-        total = self._sum(term, np.flatnonzero(amounts > 0), _TALL, (size, size))
-        total -= self._sum(term, np.flatnonzero(amounts < 0), _TALL, (size, size))
+        step = max(self.step, _TALL)
+        total = self._sum(term, np.flatnonzero(amounts > 0), step, (size, size))
+        total -= self._sum(term, np.flatnonzero(amounts < 0), step, (size, size))
         return total
 
     def _sum(
