@@ -48,9 +48,9 @@ def test_wide_unscaled_rows(model, form):
     X[:, 0] *= 300
     X[5] = X[4]
     model = clone(model).set_params(warm_start=True)
-    for _ in range(2):
-        model.fit(form(X), y, sample_weight=weights)
-    assert_brackets_optimum(model, X, y, weights)
+    for tol in (1e-4, 5e-8):
+        model.set_params(tol=tol).fit(form(X), y, sample_weight=weights)
+        assert_brackets_optimum(model, X, y, weights)
 
 
 @pytest.mark.parametrize(
@@ -72,7 +72,7 @@ def test_many_classes_are_solved_in_groups():
 
 
 def test_dense_sparse_and_wide_indices_agree():
-    X, y, _ = blobs(0, rows=12_000, features=70)
+    X, y, _ = blobs(0, rows=18_000, features=70)
     X[abs(X) < 2.3] = 0
     assert_array_equal(compress(np.asfortranarray(X), Run()).toarray(), X)
     wide = sp.csr_array(X)

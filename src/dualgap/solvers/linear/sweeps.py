@@ -47,10 +47,10 @@ class Table(NamedTuple):
 @inner
 def shuffle(order: Indices, count: int, seed: int) -> None:
     """Permute the first `count` of `order`, by a linear congruential generator."""
-    state = np.uint64(seed) * np.uint64(0x9E3779B97F4A7C15)
-    for at in range(np.uint64(count)):
-        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-        other = ((state >> np.uint64(32)) * (at + np.uint64(1))) >> np.uint64(32)
+    state = (seed & 0x7FFFFFFF) * 48271 & 0x7FFFFFFF
+    for at in range(count):
+        state = (state * 1103515245 + 12345) & 0x7FFFFFFF
+        other = np.uint64(state * (at + 1) >> 31)
         order[at], order[other] = order[other], order[at]
 
 
