@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba.extending import overload
+
+from dualgap.core.compiled import implements
 
 # Per width: the types; the exponent's position and bias; the degree of Taylor series that is exact
 # to rounding on [−½, ½]; and where to round to 0, so that no later product is a slow subnormal.
@@ -20,7 +21,7 @@ def exp2(x: float) -> float:
     return np.exp2(x)
 
 
-@overload(exp2, jit_options={"fastmath": {"contract"}})
+@implements(exp2, fastmath={"contract"})
 def _compiled_exp2(x: Any) -> Callable[[Any], Any]:
     real, integer, position, bias, degree, lowest = _FORMATS[x.bitwidth]
     series = tuple(real(math.log(2) ** k / math.factorial(k)) for k in range(degree, -1, -1))

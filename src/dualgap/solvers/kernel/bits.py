@@ -8,7 +8,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba.extending import overload
+
+from dualgap.core.compiled import implements
 
 INDEX = 2**13 - 1  # the low bits that hold an index
 
@@ -25,13 +26,13 @@ def like(model: Any, value: Any) -> Any:
     return type(model)(value)
 
 
-@overload(bits, strict=False)
+@implements(bits)
 def _compiled_bits(value: Any) -> Callable[[Any], Any]:
     real, integer = _TYPES[value.bitwidth]
     return lambda value: real(value).view(integer)
 
 
-@overload(like, strict=False)
+@implements(like)
 def _compiled_like(model: Any, value: Any) -> Callable[[Any, Any], Any]:
     kind = np.dtype(model.name).type
     return lambda model, value: kind(value)

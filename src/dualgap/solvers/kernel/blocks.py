@@ -6,7 +6,7 @@ counted in units of one variable in one SMO step, about a third of a nanosecond.
 
 import numpy as np
 
-from dualgap.core.arrays import Floats, Indices
+from dualgap.core.arrays import Floats, Indices, Mask
 from dualgap.core.compiled import compiled, inner
 from dualgap.kernels.gram import Source
 from dualgap.problems.kernel.qp import Variables
@@ -18,6 +18,38 @@ from dualgap.solvers.kernel.store import LANES, Store, add_multiple, compute_row
 CALL_WORK = 5e8  # a compiled call returns after about this much, so that Python can see Ctrl-C
 _EPSILON = 2.0**-52
 MOST_FREE = 2000  # one factorisation must fit in a call
+
+
+@compiled
+def try_plain_steps(
+    source: Source,
+    variables: Variables,
+    bounds: Indices,
+    parts: Indices,
+    beta: Floats,
+    gradient: Floats,
+    tols: Floats,
+    ledgers: Floats,
+    memory: Floats,
+    unfinished: Mask,
+) -> None:
+    """Give each of `parts` a few SMO steps per variable, and mark those that need more.
+
+    That is all that most problems take. They then never wait for `solve_blocks` to compile.
+    """
+    rows, _, low, high, group = variables
+    for part in parts:
+        span, ledger = slice(bounds[part], bounds[part + 1]), ledgers[part]
+        block = Block(low[span], high[span], group[span], beta[span], gradient[span])
+        store, size, steps = open_store(source, rows[span], memory), len(block.beta), 1
+        allowed = min(size + 100, ledger[STEP_LIMIT])
+        while steps and ledger[STEPS] < allowed:
+            limit = int(min(32 + size // 8, allowed - ledger[STEPS]))
+            reach = REACH if ledger[STEPS] else 1.0  # a tiny problem gets exact steps alone
+            steps = take_steps(block, store.values, store.diagonal, store, tols[part], limit, reach)
+            ledger[STEPS] += steps
+        ledger[WORK] = ledger[CREDIT] = ledger[STEPS] * (size + 200)
+        unfinished[part] = steps > 0
 
 
 @compiled
@@ -113,9 +145,7 @@ def _advance(block: Block, store: Store, tol: float, ledger: Floats) -> bool:
     low, high, _, beta, gradient = block
     size = len(beta)
     limit = int(min(32 + size // 8, ledger[STEP_LIMIT] - ledger[STEPS]))
-    steps = take_steps(
-        block, store.values, store.diagonal, store, tol, limit, REACH if ledger[STEPS] else 1.0
-    )
+    steps = take_steps(block, store.values, store.diagonal, store, tol, limit, REACH)
     work = (steps + 10) * (size + 200.0)
     ledger[STEPS] += steps
     ledger[WORK] += work

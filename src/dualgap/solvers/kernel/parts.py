@@ -20,7 +20,7 @@ from dualgap.kernels.rough import UNIT_ROUNDING, RoughGram
 from dualgap.problems.kernel.qp import Dual, DualQP
 from dualgap.problems.kernel.starts import feasible_near
 from dualgap.solvers.kernel import ledger
-from dualgap.solvers.kernel.blocks import solve_blocks, update_gradients
+from dualgap.solvers.kernel.blocks import solve_blocks, try_plain_steps, update_gradients
 from dualgap.solvers.kernel.iterate import Iterate, Survey
 from dualgap.solvers.kernel.sources import SmallSource, batches, small_source
 from dualgap.solvers.kernel.store import LANES
@@ -97,12 +97,15 @@ class Parts:
         problem = small.source, variables, self.qp.bounds
         state = self.beta, self.gradient, self.tols, self.ledgers
         kept_rows = min(max(self.settings.memory / _AT_ONCE / 8 / largest, 4), largest + 2)
-        has_changes = self.unaccounted.any()
+        has_changes, unfinished = self.unaccounted.any(), np.ones(self.qp.parts, bool)
 
         def improve_batch(batch: Indices) -> None:
             if has_changes:
                 update_gradients(*problem, batch, *state, self.unaccounted)
             left, memory = batch, np.empty(int(kept_rows) * (largest + LANES))
+            if self.is_cold and not self.run.out_of_time():
+                try_plain_steps(*problem, batch, *state, memory, unfinished)
+                left = batch[unfinished[batch]]
             while len(left) and not self.run.out_of_time():
                 if len(left := left[solve_blocks(*problem, left, *state, memory) :]):
                     paused = self._iterate(left[0])
