@@ -68,7 +68,7 @@ def hessian_product(rows: Packed, amounts: Floats, V: Floats) -> Floats:
             if amounts[i, k] != 0:
                 changes[k] = dot(rows, i, V, k)
                 total, count = total + changes[k], count + 1
-        mean = total / count if width > 1 else 0.0
+        mean = total / count if width > 1 and count > 0 else 0.0
         for k in range(width if count else 0):
             if amounts[i, k] != 0:
                 amount = amounts[i, k] * (changes[k] - mean)

@@ -197,11 +197,12 @@ def _objectives(
         # alone allows, and the best fraction for L2 alone.
         linear, quadratic, dual = sums[2, p], sums[3, p], 0.0
         largest, intercepts, squares = steepest(penalty, image[p])
+        allowed = np.float64(penalty.l1 * (1 - 1e-15))
         for scale in (
             1.0,
-            (1 - 1e-15) * penalty.l1 / max(largest, intercepts),
-            (1 - 1e-15) * penalty.l1 / intercepts,
-            linear / (2 * quadratic + squares / penalty.l2),
+            allowed / max(largest, intercepts),
+            allowed / intercepts,
+            linear / (2 * quadratic + squares / np.float64(penalty.l2)),
         ):
             if 0 < scale <= 1:
                 value = scale * (linear - scale * quadratic) - conjugate(penalty, image[p], scale)

@@ -66,7 +66,7 @@ def value_of(penalty: Penalty, W: Floats, stretch: float) -> float:
 @inner
 def conjugate(penalty: Penalty, V: Floats, scale: float) -> float:
     """Return the largest `scale · V·W − penalty(W)`, leaving out a free intercept."""
-    l1, l2, radius, total = penalty.l1, penalty.l2, penalty.radius, 0.0
+    l1, l2, radius, total = penalty.l1, np.float64(penalty.l2), penalty.radius, 0.0
     for k in range(len(V)):
         squares = 0.0
         for j in range(V.shape[1] - 1):
