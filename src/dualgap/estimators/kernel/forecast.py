@@ -39,7 +39,6 @@ def warn_if_long(qp: DualQP, gram: Gram, settings: Settings, run: Run) -> None:
         warnings.warn(
             f"An exact fit on {gram.size:,} rows, with about {share:.0%} support vectors, will "
             f"take roughly {seconds * share / 60:,.0f} minutes or more. To classify that many "
-            "rows, dualgap.NystroemSVC is nearly as accurate and far faster. time_limit also "
-            "bounds a fit.",
+            "rows, NystroemSVC (--model nystroem) is nearly as accurate and far faster.",
             stacklevel=6,
         )

@@ -15,9 +15,9 @@ from dualgap.solvers.kernel.newton import newton_cost, take_newton_steps
 from dualgap.solvers.kernel.smo import REACH, Block, extremes, take_steps
 from dualgap.solvers.kernel.store import LANES, Store, add_multiple, compute_row, fetch, open_store
 
-CALL_WORK = 5e8  # a compiled call returns after about this much, so that Python can see Ctrl-C
+CALL_WORK = 1.5e8  # a compiled call returns after about this much, so that Python can see Ctrl-C
 _EPSILON = 2.0**-52
-MOST_FREE = 2000  # one factorisation must fit in a call
+MOST_FREE = 2000  # beyond this, one factorisation would keep Ctrl-C waiting
 
 
 @compiled
