@@ -84,6 +84,7 @@ def test_sparse_chunks_and_sums_added_on_the_workers(client, monkeypatch):
     assert_same_optimum(clone(local).fit(rows, Y == 1), local)
 
 
+@pytest.mark.filterwarnings("ignore:Dask currently has limited support")
 def test_a_data_frame_with_names_and_a_warm_start(client, on_round):
     frames = pytest.importorskip("dask.dataframe")
     table = pd.DataFrame(X, columns=list("abcdef")).assign(kind=np.array(list("xyz"))[Y])
@@ -216,6 +217,7 @@ def test_a_search_outlives_a_worker_and_its_tasks_carry_no_rows(client, tmp_path
     np.testing.assert_allclose(search.cv_results_["mean_test_score"], local)
 
 
+@pytest.mark.filterwarnings("ignore:Port 8787")
 def test_a_cluster_without_workers_is_no_hang():
     cluster = LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None)
     impatient = dask.config.set({"distributed.comm.timeouts.connect": "0.9s"})

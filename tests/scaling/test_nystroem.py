@@ -20,6 +20,7 @@ from dualgap import NystroemSVC
 from dualgap.core.blocks import MemoryBlocks, StoredBlock
 from dualgap.core.errors import InputError, ParameterError
 from dualgap.core.run import Run
+from dualgap.kernels import columns
 from dualgap.kernels.functions import Kernel
 from dualgap.problems.nystroem.features import FeatureMap
 from dualgap.problems.nystroem.sample import draw
@@ -86,7 +87,9 @@ def test_the_budget_and_the_threads_do_not_change_the_model(options):
 
 @pytest.mark.parametrize("budget", [0, 8 * 20 * 300, 1e9])
 @pytest.mark.parametrize("share", [0.02, 0.9])
-def test_the_products_are_those_of_explicit_features(budget, share):
+def test_the_products_are_those_of_explicit_features(monkeypatch, budget, share):
+    for name, small in {"_TILE": 1, "_TALL": 1, "_PIECES": 2}.items():  # several tiles to a piece
+        monkeypatch.setattr(columns, name, small)
     random, feature_map = np.random.default_rng(0), FeatureMap(Kernel("rbf", 0.2), X[:20])
     rows = feature_map.of_block(StoredBlock(X, Y, Y), budget, Run(2)).X
     factor = np.linalg.cholesky(rbf_kernel(X[:20], gamma=0.2))
