@@ -23,6 +23,7 @@ from dualgap.solvers.linear.coordinate import Descent
 from dualgap.solvers.linear.curvature import LARGEST_FORMED
 from dualgap.solvers.linear.span import Span
 
+_HANDOVER = 1_500_000  # the work, all in Python, of changing methods
 _BLOCK = 300_000  # the least work that is worth a thread
 
 
@@ -121,7 +122,7 @@ def _solve_group(
 
     W = frame.origin(problem) if start is None else frame.enter(start.weights)
     descent.start(W, None if start is None else start.duals)
-    bounds, stop = descent.solve(tol, max_iter, budget)
+    bounds, stop = descent.solve(tol, max_iter, budget + _HANDOVER)
     bounds = descent.judge.without_dust(bounds)
     certificate = bounds.certificate(problem, tol, np.full(len(W), stop.value))
     first = Solution(
