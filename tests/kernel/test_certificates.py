@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 from sklearn import svm
 from sklearn.datasets import make_moons
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import euclidean_distances
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -148,3 +149,10 @@ def test_awkward_problems_are_solved_or_say_that_they_are_not(seed, kind):
     assert [each.category for each in caught] == [ConvergenceWarning] * model.fit_status_
     if model.certificate_.converged:
         assert worst_violation(model, X, y) <= 1.05e-3
+
+
+def test_a_matrix_of_distances_is_found_not_to_be_a_kernel():
+    X, y = blobs()
+    proof = SVC(kernel="precomputed").fit(euclidean_distances(X), y).certificate_
+    assert proof.status == "stationary"
+    assert "not positive semidefinite" in str(proof)

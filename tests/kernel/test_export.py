@@ -68,3 +68,20 @@ def test_the_patch_is_reversible_and_leaves_to_sklearn_working():
     patch_sklearn()
     unpatch_sklearn()
     assert svm.SVC is original
+
+
+def test_a_subclass_converts_and_scikit_learns_parameters_are_accepted():
+    class Mine(SVC):
+        pass
+
+    X, y = blobs()
+    model = Mine(**svm.SVC().get_params()).fit(X, y)
+    assert not hasattr(model, "predict_proba")
+    assert_array_equal(to_sklearn(model).predict(X), model.predict(X))
+
+
+def test_the_twin_of_a_weighted_fit_is_still_certified():
+    X, y = blobs()
+    weights = np.arange(len(y)) % 3
+    model = dualgap.NuSVC(class_weight={0: 2}).fit(X, y, weights)
+    assert dualgap.certify(to_sklearn(model), X, y, weights).status == "optimal"

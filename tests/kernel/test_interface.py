@@ -13,7 +13,7 @@ from kernel_reference import blobs
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import BaggingClassifier
-from sklearn.feature_selection import RFE
+from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.model_selection import cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -136,6 +136,10 @@ def test_meta_estimators_and_metadata_routing():
         CalibratedClassifierCV(SVC(), cv=3),
     ):
         assert model.fit(X, y).score(X, y) > 0.8
+    selector = SelectFromModel(SVC(kernel="linear"))
+    assert_array_equal(
+        selector.fit(sp.csr_matrix(X), y).get_support(), selector.fit(X, y).get_support()
+    )
     with sklearn.config_context(enable_metadata_routing=True):
         model = SVC().set_fit_request(sample_weight=True).set_score_request(sample_weight=False)
         without_one = cross_val_score(model, X, y, params={"sample_weight": y > 0})
@@ -166,3 +170,28 @@ with event.install_recorder("numba:compiler_lock") as compilations:
     sys.exit(len(compilations.buffer) - before)
 """
     subprocess.run([sys.executable, "-c", program, tmp_path / "model"], check=True)
+
+
+def test_a_failed_fit_leaves_the_earlier_model_whole():
+    X, y = blobs()
+    model = SVC().fit(X, y)
+    expected = model.predict(X)
+    with pytest.raises(ValueError, match="1 class"):
+        model.fit(X[:, :2], 0 * y)
+    assert_array_equal(model.predict(X), expected)
+
+
+def test_a_warning_names_the_callers_line():
+    with pytest.warns(UserWarning, match="max_iter") as caught:
+        OneClassSVM(max_iter=1).fit(blobs()[0])
+    assert caught[0].filename == __file__
+
+
+def test_a_model_without_support_vectors_keeps_wide_rows_sparse():
+    X = sp.eye_array(3000, 2**26, format="csr")
+    assert_allclose(SVR(epsilon=5).fit(X[:10], np.arange(10)).predict(X), 4.5)
+
+
+def test_class_weight_may_name_a_class_that_has_no_weight():
+    X, y = blobs(classes=3)
+    assert SVC(class_weight={1: 2, 2: 3}).fit(X, y, y < 2).class_weight_.tolist() == [1, 2]

@@ -57,3 +57,9 @@ def test_probabilities_need_their_parameter():
     assert not hasattr(model, "predict_proba")
     with pytest.raises(NotFittedError):
         model.set_params(probability=True).predict_proba(X)
+
+
+def test_weights_that_sum_to_one_calibrate_as_whole_rows_do():
+    X, y = blobs()
+    shares = SVC(C=128, probability=True).fit(X, y, np.full(len(y), 1 / 128))
+    assert_allclose(shares.predict_proba(X), SVC(probability=True).fit(X, y).predict_proba(X))

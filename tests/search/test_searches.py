@@ -96,8 +96,9 @@ CASES = {
         {},
     ),
     "precomputed": (SVC(kernel="precomputed", **TIGHT), {"C": [0.001, 1]}, {}, X @ X.T, {}),
+    "precomputed by the grid": (SVC(**TIGHT), {"kernel": ["precomputed"]}, {}, X @ X.T, {}),
     "probabilities": (
-        SVC(probability=True, **TIGHT),
+        SVC(probability=True, random_state=np.random.RandomState(0), **TIGHT),
         {"C": [1]},
         {"scoring": "neg_log_loss"},
         X,

@@ -1,5 +1,7 @@
-"""The errors that dualgap raises about its input. Each message names the cause."""
+"""The errors and warnings that dualgap gives. Each message names the cause."""
 
+import sys
+import warnings
 from importlib import import_module
 from types import ModuleType
 
@@ -29,3 +31,11 @@ def import_extra(module: str, extra: str) -> ModuleType:
             f"This needs {module.partition('.')[0]}, which the '{extra}' extra installs: "
             f"run pip install '.[{extra}]' in dualgap's source folder."
         ) from error
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn, naming the first line of the call stack that is outside dualgap."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("dualgap."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

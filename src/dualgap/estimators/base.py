@@ -1,6 +1,5 @@
 """What every estimator shares: the steps of a fit, and the way it ends."""
 
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -12,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from dualgap.core.arrays import Rows
 from dualgap.core.data import Data
+from dualgap.core.errors import warn
 from dualgap.core.run import Run, start_run
 from dualgap.estimators.deferred import is_dask
 from dualgap.estimators.diagnosis import explain
@@ -54,17 +54,25 @@ class Estimator(BaseEstimator):
         self
         """
         self.check_parameters()
+        before = dict(vars(self))
+        try:
+            data = self._fit_input(X, y, sample_weight)
+        except BaseException:  # an earlier model must not be left with this call's features
+            self.__dict__ = before
+            raise
+        if not self.certificate_.converged:
+            warn(explain(self, self.certificate_, data), ConvergenceWarning)
+        return self
+
+    def _fit_input(self, X: Any, y: Any, sample_weight: Any) -> Data:
         if is_dask(X) and hasattr(self, "fit_shards"):
             from dualgap.estimators.sharded import fit_dask
 
-            data = fit_dask(self, X, y, sample_weight)
-        else:
-            data = check_data(self, X, y, sample_weight)
-            with self.start_run() as run:
-                self.fit_data(data, run)
-        if not self.certificate_.converged:
-            warnings.warn(explain(self, self.certificate_, data), ConvergenceWarning, stacklevel=2)
-        return self
+            return fit_dask(self, X, y, sample_weight)
+        data = check_data(self, X, y, sample_weight)
+        with self.start_run() as run:
+            self.fit_data(data, run)
+        return data
 
     def fit_data(self, data: Data, run: Run) -> None:
         """Fit to checked `data` within `run`, without warning: build, solve, certify and adopt."""

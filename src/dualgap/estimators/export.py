@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from dualgap.core.errors import InputError
 from dualgap.estimators.base import Estimator
 from dualgap.estimators.kernel.base import KernelEstimator
+from dualgap.estimators.linear import HingeClassifier
 from dualgap.estimators.linear.base import LinearEstimator
 from dualgap.estimators.patch import ORIGINALS
 
@@ -51,7 +52,8 @@ def to_sklearn(model: Any) -> Any:
     if not isinstance(model, KernelEstimator | LinearEstimator):
         raise InputError(f"{type(model).__name__} has no counterpart in sklearn.svm.")
     check_is_fitted(model)
-    twin = ORIGINALS.get(type(model).__name__, ORIGINALS["LinearSVC"])()
+    names = [kind.__name__ for kind in type(model).__mro__]
+    twin = next((ORIGINALS[n] for n in names if n in ORIGINALS), ORIGINALS["LinearSVC"])()
     shared = twin.get_params().keys() & model.get_params().keys() - {"probability"}
     state = {name: getattr(model, name) for name in (*shared, *_COMMON) if hasattr(model, name)}
     state |= _kernel_state(model) if isinstance(model, KernelEstimator) else _linear_state(model)
@@ -66,7 +68,7 @@ def _step(step: Any) -> Any:
 
 def _linear_state(model: LinearEstimator) -> dict[str, Any]:
     state: dict[str, Any] = {"coef_": model.coef_, "intercept_": model.intercept_}
-    if type(model).__name__ == "HingeClassifier":
+    if isinstance(model, HingeClassifier):
         state |= {"multi_class": "crammer_singer", "penalty": "l2", "max_iter": 1000}
     return state
 
@@ -102,7 +104,7 @@ def _kernel_state(estimator: KernelEstimator) -> dict[str, Any]:
         "_probB": shifts,
         "_effective_probability": len(slopes) > 0,
     }
-    extras = ("class_weight_", "offset_", "fit_status_", "shape_fit_")
+    extras = ("gamma_", "class_weight_", "offset_", "fit_status_", "shape_fit_")
     state |= {name: getattr(estimator, name) for name in extras if hasattr(estimator, name)}
     if len(slopes):
         state["probability"] = True

@@ -90,6 +90,8 @@ def class_weights(class_weight: Any, data: Data) -> Floats:
     if class_weight == "balanced":
         totals = np.bincount(data.y, data.weights, len(data.classes))
         return totals.sum() / (len(totals) * totals)
+    if not data.weights.all():  # a class that it names may have been left out
+        class_weight = {c: class_weight.get(c, 1.0) for c in data.classes.tolist()}
     weights = compute_class_weight(class_weight, classes=data.classes, y=data.classes)
     if not (np.isfinite(weights).all() and weights.min() >= 0):
         raise InputError(f"class_weight must be finite and not negative. Got {class_weight!r}.")

@@ -261,7 +261,7 @@ def make_tiler(kernel: Kernel, X: Rows) -> Tiler:
         return CallableTiler(partial(_call_alone, kernel.function))
     if kernel.name in ("laplacian", "chi2"):
         return CallableTiler(partial(_call_by_name, kernel))
-    if sp.issparse(X) and X.shape[1] > 1024 and 30 * X.nnz < X.shape[0] * X.shape[1]:
+    if sp.issparse(X) and X.shape[1] > 1024 and 30 * X.nnz <= X.shape[0] * X.shape[1]:
         return SparseTiler(kernel, X)  # narrower or fuller rows are made dense, a tile at a time
     if kernel.name != "rbf" or X.shape[0] == 0:
         return DenseTiler(kernel, np.zeros(X.shape[1]))

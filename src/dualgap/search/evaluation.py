@@ -159,9 +159,7 @@ class _Split:
                 try:
                     fold, products, rows = self._prepare()
                     walker = walker or Walker(fold.data, products, rows, run)
-                    estimator = fit.kind(**fit.parameters).adopt(
-                        n_features_in_=fold.data.X.shape[1]
-                    )
+                    estimator = fit.estimator(fold.data.X.shape[1])
                     walker.fit(estimator)
                 except Exception:
                     self._record_error(outcome)

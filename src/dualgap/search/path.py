@@ -1,6 +1,5 @@
 """A model's fits along a range of `C` or `reg`."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,13 +12,13 @@ from sklearn.utils import indexable
 
 from dualgap.core.arrays import Floats, Indices
 from dualgap.core.data import Data
-from dualgap.core.errors import ParameterError
+from dualgap.core.errors import ParameterError, warn
 from dualgap.core.run import Run, start_run
 from dualgap.estimators.base import Estimator
 from dualgap.kernels.tiles import as_dense
 from dualgap.search.evaluation import Job, evaluate, make_tasks
 from dualgap.search.folds import Fold, Sample
-from dualgap.search.plan import final_step, is_ours, plan, strength_name
+from dualgap.search.plan import Fit, final_step, is_ours, plan, strength_name
 from dualgap.search.ranges import natural_strength
 from dualgap.search.results import assemble
 from dualgap.search.scoring import SINGLE, Scoring
@@ -101,14 +100,17 @@ def regularization_path(
             raise ParameterError(
                 f"values must be a sequence of one or more numbers. Got {values!r}."
             )
-        fits = [type(final)(**final.get_params(deep=False) | {name: v}) for v in grid.tolist()]
+        defaults, features = final.get_params(deep=False), fold.data.X.shape[1]
+        fits = [
+            Fit(type(final), defaults | {name: v}, []).estimator(features) for v in grid.tolist()
+        ]
         products, terms = share_products(fold.data.X, fold.data.y, final), np.empty((3, len(grid)))
         order = np.argsort(grid if name == "C" else -grid)
 
         def walk(first: int) -> None:
             walker = Walker(fold.data, products, rows, run)
             for k in order[first::_WALKERS]:
-                walker.fit(fits[k].adopt(n_features_in_=fold.data.X.shape[1]))
+                walker.fit(fits[k])
                 terms[:, k] = _measures(fits[k], walker)
 
         run.map(walk, range(_WALKERS))
@@ -119,9 +121,7 @@ def regularization_path(
         for value, fit in zip(grid, fits, strict=True)
         if not fit.certificate_.converged
     ]:
-        warnings.warn(
-            f"The fits at {name} = {', '.join(short)} did not converge.", ConvergenceWarning, 2
-        )
+        warn(f"The fits at {name} = {', '.join(short)} did not converge.", ConvergenceWarning)
     coefs = np.array([as_dense(fit.coef_) for fit in fits]) if hasattr(fits[0], "coef_") else None
     sizes = [
         len(fit.support_)

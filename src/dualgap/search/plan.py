@@ -1,5 +1,6 @@
 """From a list of candidates to the fits that they need, grouped by the work that those share."""
 
+import copy
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Number
@@ -20,6 +21,13 @@ class Fit(NamedTuple):
     kind: type[Estimator]
     parameters: dict[str, Any]
     candidates: list[int]
+
+    def estimator(self, features: int) -> Estimator:
+        """Return a new estimator for checked rows, with a random state that is its own."""
+        estimator = self.kind(**self.parameters)
+        if "random_state" in self.parameters:
+            estimator.random_state = copy.deepcopy(estimator.random_state)
+        return estimator.adopt(n_features_in_=features)
 
 
 @dataclass
@@ -71,6 +79,8 @@ def plan(
         parameters = defaults | own
         if callable(parameters.get("kernel")) and X is not None and (prefix or are_objects(X)):
             return None  # the kernel may want the rows exactly as they come
+        if _is_precomputed(parameters) != _is_precomputed(defaults):
+            return None  # the folds are cut to suit the template
         used = used_parameters(type(final), parameters)
         kernel = _key({name: used.pop(name, None) for name in ("kernel", *_KERNEL_PARAMETERS)})
         strength = _hashable(used.pop(strength_name(type(final)) or "", None))
@@ -88,6 +98,10 @@ def used_parameters(kind: type[Estimator], parameters: dict[str, Any]) -> dict[s
     ignored = [name for name in _KERNEL_PARAMETERS if name in parameters and name not in used]
     valid = {name for name in ignored if kind.rules[name].accepts(parameters[name])}
     return {name: value for name, value in parameters.items() if name not in valid}
+
+
+def _is_precomputed(parameters: Mapping[str, Any]) -> bool:
+    return parameters.get("kernel") == "precomputed"
 
 
 def _key(parameters: Mapping[str, Any]) -> Hashable:

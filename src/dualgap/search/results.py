@@ -1,6 +1,5 @@
 """From the outcomes of the fits to `cv_results_`, and to what the user should be told of them."""
 
-import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from numbers import Real
@@ -10,7 +9,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 
 from dualgap.core.arrays import Floats
-from dualgap.core.errors import InputError
+from dualgap.core.errors import InputError, warn
 from dualgap.problems.certificate import Status
 from dualgap.search.evaluation import Outcome
 
@@ -76,20 +75,19 @@ def report_failures(outcomes: Sequence[Outcome], error_score: float) -> None:
         if errors:
             what = "fits failed" if in_fit else "fits could not be scored"
             message = f"{errors.total()} {what}, of {total}. Their score is {error_score}:{details}"
-            warnings.warn(message, category, stacklevel=4)
+            warn(message, category)
 
 
 def report_unconverged(results: Mapping[str, Any]) -> None:
     """Warn once of all candidates that stopped short of their tolerance on some split."""
     short = np.flatnonzero(~np.isin(results[STATUS], ["optimal", "stationary", "failed"]))
     if len(short):
-        warnings.warn(
+        warn(
             f"{len(short)} of {len(results[STATUS])} candidates did not converge on some split, "
             f"such as {results['params'][short[0]]} ({results[STATUS][short[0]]}). Their scores "
             f"may understate them; cv_results_[{STATUS!r}] lists them. Standardising the features "
             "is the usual cure.",
             ConvergenceWarning,
-            stacklevel=4,
         )
 
 

@@ -1,7 +1,6 @@
 """The scorers of a search, and the scores that they give a fit."""
 
 import inspect
-import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 
+from dualgap.core.errors import warn
 from dualgap.search.folds import Sample
 
 SINGLE = "score"  # the name of a lone metric in `cv_results_`
@@ -41,7 +41,7 @@ class Scoring:
             if is_weighted and (asked[name] is None or _takes_weights(scorer))
         }
         for name in self.scorers.keys() - self._weighted if is_weighted else ():
-            warnings.warn(f"The scorer {asked[name]!r} ignores sample_weight.", stacklevel=4)
+            warn(f"The scorer {asked[name]!r} ignores sample_weight.")
 
     def score(
         self, estimator: Any, sample: Sample, on_error: Callable[[], float]
@@ -59,7 +59,7 @@ class Scoring:
             except Exception:
                 value = on_error()
             scores |= value if isinstance(value, dict) else {name: value}
-        return {name: float(value) for name, value in scores.items()}
+        return {name: float(np.asarray(value).item()) for name, value in scores.items()}
 
 
 def _takes_weights(scorer: Any) -> bool:

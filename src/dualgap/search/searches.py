@@ -1,7 +1,6 @@
 """`GridSearchCV` and `RandomizedSearchCV`, with scikit-learn's interface and our planner."""
 
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from numbers import Integral
@@ -13,12 +12,12 @@ from sklearn.base import clone, is_classifier
 from sklearn.model_selection import ParameterGrid, ParameterSampler, check_cv
 from sklearn.utils import indexable
 
-from dualgap.core.errors import ParameterError
+from dualgap.core.errors import ParameterError, warn
 from dualgap.estimators import parameters as rule
 from dualgap.search import ranges, results
 from dualgap.search.evaluation import Job, Outcome, evaluate, make_tasks
 from dualgap.search.folds import Fold, Sample
-from dualgap.search.plan import final_step, is_ours, plan
+from dualgap.search.plan import final_step, plan
 from dualgap.search.scoring import SINGLE, Scoring
 
 Candidates = list[dict[str, Any]]
@@ -159,7 +158,7 @@ class _SharedSearch(_Base):
             message = (
                 f"The best {' and '.join(ends)} that was tried: a better value may lie beyond."
             )
-            warnings.warn(message, EdgeWarning, stacklevel=3)
+            warn(message, EdgeWarning)
         if self.refit:
             best, began = clone(self.estimator), time.perf_counter()
             best.set_params(**clone(self.best_params_, safe=False))
@@ -204,10 +203,10 @@ class GridSearchCV(_SharedSearch, model_selection.GridSearchCV):
         if not self._is_automatic():
             return list(ParameterGrid(self.param_grid))
         prefix, final = final_step(self.estimator)
-        if not (is_ours(final) and self._can_share(params)):
+        if not (self._can_share(params) and plan(self.estimator, [{}], whole.X)):
             raise ParameterError(
                 'param_grid="auto" needs an estimator of dualgap\'s, alone or at the end of a '
-                "Pipeline, and no metadata other than groups and sample weights."
+                "Pipeline, with a named kernel, and no metadata but groups and sample weights."
             )
         data = Fold(self.estimator, whole, params, np.arange(whole.size)).data
         grid = ranges.first_grid(final, data)

@@ -89,7 +89,7 @@ class Walker:
 
 def _same_model(first: Any, second: Any) -> bool:
     """Tell whether two kernel fits predict alike, as they do once `C` no longer binds."""
-    if getattr(first, "probability", False):
+    if hasattr(first, "predict_proba"):
         return False
     arrays = ("support", "dual_coef", "intercept")
     pairs = [(getattr(first.model_, name), getattr(second.model_, name)) for name in arrays]

@@ -89,16 +89,21 @@ def _twin(
             raise InputError(
                 f"y has the classes {data.classes}, but the model has {model.classes_}."
             )
-        is_ignored = kind is NuSVC and not isinstance(model, NuSVC)  # as scikit-learn does
+        is_ignored = kind is NuSVC and not _is_our_fit(model)  # as scikit-learn does
         weights = dict(zip(data.classes.tolist(), model.class_weight_, strict=True))
         twin.class_weight = None if is_ignored else weights
     return twin, data
 
 
+def _is_our_fit(model: Any) -> bool:
+    """Tell whether dualgap fitted `model`, which `to_sklearn` may have converted since."""
+    return hasattr(model, "gamma_")
+
+
 def _support(model: Any, data: Data) -> Indices:
     """Return the rows of the support vectors, having checked that they are the model's."""
     support, vectors = model.support_, model.support_vectors_
-    if not isinstance(model, KernelEstimator):  # LIBSVM counts only the rows that have weight
+    if not _is_our_fit(model):  # LIBSVM counts only the rows that have weight
         support = np.flatnonzero(data.weights).take(support, mode="clip")
     is_same = support.max(initial=0) < data.X.shape[0]
     if is_same and vectors.shape[0]:

@@ -1,6 +1,6 @@
 """What the five kernel estimators share."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import scipy.sparse as sp
 from sklearn.utils import Tags
@@ -44,14 +44,13 @@ class KernelEstimator(Estimator):
         """Return the training problem."""
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def _fit_input(self, X: Any, y: Any, sample_weight: Any) -> Data:
         self.__dict__.pop("objects_", None)
-        if not (callable(self.kernel) and are_objects(X)):
-            return super().fit(X, y, sample_weight)
-        # Strings, graphs, data frames: the kernel gets them whole, as it would from scikit-learn.
-        return super(KernelEstimator, self.adopt(objects_=X)).fit(
-            as_dense(self.kernel(X, X)), y, sample_weight
-        )
+        if callable(self.kernel) and are_objects(X):
+            # Strings, graphs, data frames: the kernel gets them whole, as from scikit-learn.
+            self.adopt(objects_=X)
+            X = as_dense(self.kernel(X, X))
+        return super()._fit_input(X, y, sample_weight)
 
     def fit_data(self, data: Data, run: Run) -> None:
         kernel = choose_kernel(self, data)

@@ -30,7 +30,7 @@ from dualgap.solvers.kernel.solve import Solution
 
 _RULES = {
     **SHARED_RULES,
-    "probability": rule.FLAG,
+    "probability": rule.FLAG | rule.one_of("deprecated"),  # how scikit-learn spells its default
     "class_weight": rule.CLASS_WEIGHT,
     "decision_function_shape": rule.one_of("ovr", "ovo"),
     "break_ties": rule.FLAG,
@@ -39,7 +39,7 @@ _RULES = {
 
 
 def _has_probabilities(classifier: "KernelClassifier") -> bool:
-    if not classifier.probability:
+    if classifier.probability in (False, "deprecated"):
         raise AttributeError("predict_proba is not available when probability=False")
     return True
 
@@ -107,7 +107,7 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
     ) -> dict[str, Any]:
         slopes: Floats = np.empty(0)
         shifts = slopes
-        if self.probability:
+        if hasattr(self, "predict_proba"):
             random = check_random_state(0 if self.random_state is None else self.random_state)
             margins, intercepts = self._margins(solution), self._functions(qp, solution)[1]
             slopes, shifts = calibrate(

@@ -1,9 +1,8 @@
 """An early word about an exact fit that will take very long."""
 
-import warnings
-
 import numpy as np
 
+from dualgap.core.errors import warn
 from dualgap.core.run import Run
 from dualgap.kernels.gram import Gram
 from dualgap.problems.kernel.qp import DualQP, scattered
@@ -36,9 +35,8 @@ def warn_if_long(qp: DualQP, gram: Gram, settings: Settings, run: Run) -> None:
             solve(sample, gram, settings._replace(tol=0.1, max_iter=1000), Run()).dual.beta != 0
         )
     if seconds * share > PATIENCE:
-        warnings.warn(
+        warn(
             f"An exact fit on {gram.size:,} rows, with about {share:.0%} support vectors, will "
             f"take roughly {seconds * share / 60:,.0f} minutes or more. To classify that many "
-            "rows, NystroemSVC (--model nystroem) is nearly as accurate and far faster.",
-            stacklevel=6,
+            "rows, NystroemSVC (--model nystroem) is nearly as accurate and far faster."
         )

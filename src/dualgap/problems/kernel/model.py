@@ -80,7 +80,8 @@ class KernelModel:
             pairs = pair_of(len(self.counts), self.vector_classes[vectors], others)
             shape = len(self.intercept), len(self.support)
             coefficients = sp.csr_array((self.dual_coef[others, vectors], (pairs, vectors)), shape)
-        return coefficients @ self.vectors
+        coef = coefficients @ self.vectors
+        return coef.sorted_indices() if sp.issparse(coef) else coef
 
     @property
     def vector_classes(self) -> Indices:

@@ -60,6 +60,9 @@ def certificate(
         success, note = Status.STATIONARY, "This kernel is indefinite, so the gap proves nothing."
     elif kernel.name in ("precomputed", "callable"):
         note = "The proof assumes that your kernel is positive semidefinite."
+        if relative_gaps(residuals.primals, residuals.duals).min() < -1e-6:
+            success = Status.STATIONARY
+            note = "The dual exceeds the primal, so your kernel is not positive semidefinite."
     codes = earned_codes(residuals.meet(tol, not kernel.indefinite), stops, success)
     return Certificate(residuals.primals, residuals.duals, residuals.violations, codes, note)
 

@@ -53,7 +53,8 @@ def calibrate(
     values[copies[is_out]] = (refit.outputs + offsets[without.owners])[is_out]
 
     sigmoids = np.empty((2, qp.parts))
-    _fit_sigmoids(values, signs, weights[rows], qp.bounds, sigmoids)
+    weights = weights[rows]  # fractions of a row would be swamped by the imagined rows
+    _fit_sigmoids(values, signs, weights / min(weights.mean(), 1), qp.bounds, sigmoids)
     return sigmoids[0], sigmoids[1]
 
 
