@@ -32,10 +32,12 @@ def test_classifiers_have_scikit_learns_attributes(name, classes, kernel):
     X, y = blobs(classes=classes)
     parameters = {**kernel, "tol": TIGHT, "decision_function_shape": "ovo"}
     ours, theirs = (getattr(module, name)(**parameters).fit(X, y) for module in (dualgap, svm))
-    assert_array_equal(ours.support_, theirs.support_)
-    assert_array_equal(ours.n_support_, theirs.n_support_)
-    assert_array_equal(ours.support_vectors_, theirs.support_vectors_)
-    assert_allclose(ours.dual_coef_, theirs.dual_coef_, atol=2e-3 * abs(theirs.dual_coef_).max())
+    if kernel["kernel"] != "linear":  # of low rank, which leaves the coefficients undetermined
+        assert_array_equal(ours.support_, theirs.support_)
+        assert_array_equal(ours.n_support_, theirs.n_support_)
+        assert_array_equal(ours.support_vectors_, theirs.support_vectors_)
+        size = abs(theirs.dual_coef_).max()
+        assert_allclose(ours.dual_coef_, theirs.dual_coef_, atol=2e-3 * size)
     assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-4)
     for shape in ("ovo", "ovr"):
         ours.decision_function_shape = theirs.decision_function_shape = shape
