@@ -14,6 +14,7 @@ from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, LinearSVC
 from sklearn.utils.estimator_checks import check_estimator
+from threadpoolctl import threadpool_limits
 
 import dualgap
 from dualgap import NystroemSVC
@@ -29,6 +30,7 @@ from dualgap.solvers.linear import curvature
 X, Y = make_classification(900, 6, n_informative=4, n_classes=3, random_state=0)
 
 
+@threadpool_limits.wrap(limits=1)  # on a busy machine, threads make tiny products crawl
 def optimum(K, table, signs, C):
     """The least objective over coefficients and an intercept, by SciPy on explicit features."""
     values, vectors = np.linalg.eigh(table)
