@@ -1,5 +1,7 @@
 """The kernel SVMs reach the optimum that scikit-learn, CVXPY and closed forms give."""
 
+import tracemalloc
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -177,3 +179,22 @@ def test_a_warm_start_saves_steps_and_changes_nothing(kind):
     warm.set_params(gamma="scale").fit(X, y)
     assert_allclose(scores(warm, X), scores(cold, X), atol=1e-5)
     assert np.sum(warm.set_params(tol=1e-3).fit(X, y).n_iter_) <= 3 < np.sum(cold.n_iter_)
+
+
+@pytest.mark.parametrize("kind", [SVR, NuSVR])
+def test_targets_far_from_zero_change_only_the_intercept(kind):
+    X, _ = blobs()
+    y = np.round(50 * X[:, 0] * X[:, 1])
+    shifted = kind(C=100).fit(X, y + 1.7e12).predict(X)
+    assert_allclose(shifted - 1.7e12, kind(C=100).fit(X, y).predict(X), atol=0.02)
+
+
+def test_a_precomputed_kernel_beyond_the_cache_is_not_copied():
+    X, y = blobs(2000, classes=8)
+    K = pairwise.rbf_kernel(X).astype(np.float32)
+    model = SVC(kernel="precomputed", cache_size=4).fit(K, y)  # compiles
+    tracemalloc.start()
+    model.fit(K, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < K.nbytes

@@ -1,6 +1,12 @@
 """Tuning that shares its work between candidates and folds."""
 
 from dualgap.search.path import RegularizationPath, regularization_path
-from dualgap.search.searches import GridSearchCV, RandomizedSearchCV
+from dualgap.search.searches import EdgeWarning, GridSearchCV, RandomizedSearchCV
 
-__all__ = ["GridSearchCV", "RandomizedSearchCV", "RegularizationPath", "regularization_path"]
+__all__ = [
+    "EdgeWarning",
+    "GridSearchCV",
+    "RandomizedSearchCV",
+    "RegularizationPath",
+    "regularization_path",
+]

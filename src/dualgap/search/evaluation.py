@@ -1,10 +1,8 @@
-"""Fit and score the planned candidates on every split: on our threads, or on a Dask cluster."""
+"""Spread the planned fits over our threads, or over a Dask cluster."""
 
 import threading
-import time
-import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -14,35 +12,13 @@ from sklearn import config_context, get_config
 
 from dualgap.core.arrays import Indices
 from dualgap.core.run import Run, start_run
-from dualgap.estimators.inputs import check_rows
 from dualgap.kernels.shared import SharedProducts
-from dualgap.search.folds import Fold, Sample
+from dualgap.search.folds import Sample
 from dualgap.search.plan import Fit, Setting
-from dualgap.search.scoring import Scoring
-from dualgap.search.walks import Walker, in_walking_order, share_products
+from dualgap.search.trials import Job, Outcome, Trials
+from dualgap.search.walks import in_walking_order
 
 _FEW_VALUES = 4000  # with fewer rows × features, fits are mostly Python: threads would queue
-
-
-@dataclass
-class Outcome:
-    """What came of one fit on one split. A fit that failed has no `status` and no scores."""
-
-    candidates: list[int]
-    split: int
-    status: int | None = None
-    scores: dict[str, dict[str, float]] = field(default_factory=dict)  # "test", "train"
-    fit_time: float = 0.0
-    score_time: float = 0.0
-    errors: list[str] = field(default_factory=list)
-
-
-class Job(NamedTuple):
-    """What is the same for every fit, apart from the data."""
-
-    scoring: Scoring
-    with_train_scores: bool
-    error_score: float | str
 
 
 class Task(NamedTuple):
@@ -97,7 +73,8 @@ def evaluate(
 def _run_remotely(task: Task, job: Job, rows: tuple, split: tuple) -> list[Outcome]:
     (whole, fit_params), (train, test) = rows, split
     with start_run(1) as run:  # the cluster has a task for each of its threads
-        return list(_Split(task.template, whole, fit_params, train, test, job, {}).run(task, run))
+        trials = Trials(task.template, whole, fit_params, train, test, job)
+        return list(trials.run(task.walks, task.split, run))
 
 
 def _run_here(
@@ -113,105 +90,18 @@ def _run_here(
     products: dict[str, SharedProducts] = {}
 
     @lru_cache(run.threads + 1)
-    def split_for(setting: int, split: int) -> _Split:
-        return _Split(templates[setting], whole, fit_params, *splits[split], job, products)
+    def trials_for(setting: int, split: int) -> Trials:
+        return Trials(templates[setting], whole, fit_params, *splits[split], job, products)
 
     def run_task(task: Task) -> list[Outcome]:
         outcomes = []
         with lock:
-            split = split_for(task.setting, task.split)
+            trials = trials_for(task.setting, task.split)
         with config_context(**config):
-            for outcome in split.run(task, run):
+            for outcome in trials.run(task.walks, task.split, run):
                 outcomes.append(outcome)
                 advance(len(outcome.candidates))
         return outcomes
 
     is_small = np.prod(getattr(whole.X, "shape", np.inf)) < _FEW_VALUES and len(splits[0][0]) < 500
     return (replace(run, threads=1) if is_small else run).map(run_task, tasks)
-
-
-class _Split:
-    """A fold with its samples for scoring. The first task to need them makes them."""
-
-    def __init__(
-        self,
-        template: Any,
-        whole: Sample,
-        fit_params: Mapping[str, Any],
-        train: Indices,
-        test: Indices,
-        job: Job,
-        products: dict[str, SharedProducts],
-    ) -> None:
-        self.arguments = template, whole, fit_params, train
-        self.rows = {"test": test, "train": train} if job.with_train_scores else {"test": test}
-        self.job, self.products, self.lock = job, products, threading.Lock()
-        self.ready: tuple[Fold, SharedProducts, Indices] | None = None
-        self.samples: dict[str, Sample] = {}
-
-    def run(self, task: Task, run: Run) -> Iterator[Outcome]:
-        walker, last = None, Outcome([], task.split)
-        for walk in task.walks:
-            if walker is not None:
-                walker.restart()
-            for fit in walk:
-                outcome, began = Outcome(fit.candidates, task.split), time.perf_counter()
-                try:
-                    fold, products, rows = self._prepare()
-                    walker = walker or Walker(fold.data, products, rows, run)
-                    estimator = fit.estimator(fold.data.X.shape[1])
-                    walker.fit(estimator)
-                except Exception:
-                    self._record_error(outcome)
-                else:
-                    outcome.status = int(estimator.certificate_.codes.max())
-                    outcome.fit_time = time.perf_counter() - began
-                    if walker.is_repeat and self.job.scoring.is_standard:
-                        outcome.scores, outcome.errors = last.scores, last.errors
-                    else:
-                        self._score(estimator, fold, outcome)
-                    last = outcome
-                    outcome.score_time = time.perf_counter() - began - outcome.fit_time
-                yield outcome
-
-    def _prepare(self) -> tuple[Fold, SharedProducts, Indices]:
-        with self.lock:
-            if self.ready is None:
-                fold = Fold(*self.arguments)
-                self.ready = fold, *self._products(fold)
-            return self.ready
-
-    def _products(self, fold: Fold) -> tuple[SharedProducts, Indices]:
-        """Return the inner products of all rows, unless the fold has transformed its own."""
-        data, checker = fold.data, fold.checker
-        if fold.steps or fold.is_masked or fold.is_pairwise:
-            return share_products(data.X, data.y, checker), np.arange(data.X.shape[0])
-        if "whole" not in self.products:
-            X, y, _ = fold.whole
-            self.products.setdefault("whole", share_products(check_rows(checker, X), y, checker))
-        return self.products["whole"], fold.train
-
-    def _score(self, estimator: Any, fold: Fold, outcome: Outcome) -> None:
-        scoring = self.job.scoring
-        estimator = estimator if scoring.is_standard else fold.dressed(estimator)
-        for kind, rows in self.rows.items():
-            try:
-                with self.lock:
-                    if kind not in self.samples:
-                        sample = fold.sample(rows)
-                        self.samples[kind] = (
-                            fold.transformed(sample) if scoring.is_standard else sample
-                        )
-            except Exception:
-                self._record_error(outcome)
-            else:
-                outcome.scores[kind] = scoring.score(
-                    estimator, self.samples[kind], lambda: self._record_error(outcome)
-                )
-
-    def _record_error(self, outcome: Outcome) -> float:
-        """Deal with the exception that is being handled, as `error_score` asks."""
-        if isinstance(self.job.error_score, str):
-            raise
-        outcome.errors.append(traceback.format_exc(limit=0).strip())
-        return self.job.error_score

@@ -16,12 +16,13 @@ from dualgap.core.errors import ParameterError, warn
 from dualgap.core.run import Run, start_run
 from dualgap.estimators.base import Estimator
 from dualgap.kernels.tiles import as_dense
-from dualgap.search.evaluation import Job, evaluate, make_tasks
+from dualgap.search.evaluation import evaluate, make_tasks
 from dualgap.search.folds import Fold, Sample
 from dualgap.search.plan import Fit, final_step, is_ours, plan, strength_name
 from dualgap.search.ranges import natural_strength
 from dualgap.search.results import assemble
 from dualgap.search.scoring import SINGLE, Scoring
+from dualgap.search.trials import Job
 from dualgap.search.walks import Walker, share_products
 
 _VALUES = 20

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from dualgap.core.arrays import Floats
 from dualgap.core.errors import InputError, warn
 from dualgap.problems.certificate import Status
-from dualgap.search.evaluation import Outcome
+from dualgap.search.trials import Outcome
 
 STATUS = "certificate_status"
 _STATUS_NAMES = np.array([*(status.name.lower() for status in Status), "failed"], object)

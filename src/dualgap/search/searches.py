@@ -15,10 +15,11 @@ from sklearn.utils import indexable
 from dualgap.core.errors import ParameterError, warn
 from dualgap.estimators import parameters as rule
 from dualgap.search import ranges, results
-from dualgap.search.evaluation import Job, Outcome, evaluate, make_tasks
+from dualgap.search.evaluation import evaluate, make_tasks
 from dualgap.search.folds import Fold, Sample
 from dualgap.search.plan import final_step, plan
 from dualgap.search.scoring import SINGLE, Scoring
+from dualgap.search.trials import Job, Outcome
 
 Candidates = list[dict[str, Any]]
 _REFINEMENTS = 4  # rounds around the best cell; each can also step past the grid's edge

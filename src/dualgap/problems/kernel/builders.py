@@ -59,18 +59,20 @@ def epsilon_regression(y: Floats, weights: Floats, C: float, epsilon: float) -> 
     rows = np.flatnonzero(weights).repeat(2)
     signs = np.tile([1.0, -1.0], len(rows) // 2)
     reach, group = signs * (C * weights[rows]), np.zeros(len(rows), np.int64)
-    linear = y[rows] - epsilon * signs
+    origin = float(y[rows].mean())
+    linear = y[rows] - origin - epsilon * signs
     variables = Variables(rows, linear, np.minimum(reach, 0), np.maximum(reach, 0), group)
-    return _single(variables, np.zeros(len(rows)), len(y))
+    return replace(_single(variables, np.zeros(len(rows)), len(y)), origin=origin)
 
 
 def nu_regression(y: Floats, weights: Floats, C: float, nu: float) -> DualQP:
     """Do `epsilon_regression` with ε as a variable that costs `C·ν·n`, for total weight n."""
-    rows, linear, low, high, _ = epsilon_regression(y, weights, C, 0.0).variables
+    qp = epsilon_regression(y, weights, C, 0.0)
+    rows, linear, low, high, _ = qp.variables
     variables = Variables(rows, linear, low, high, (low < 0).astype(np.int64))
     total = np.array([C * nu * weights.sum() / 2])
     share = spread(total, high[::2], np.zeros(len(rows) // 2, np.int64), scattered(rows[::2]))
-    return _single(variables, np.column_stack([share, -share]).ravel(), len(y))
+    return replace(qp, variables=variables, start=np.column_stack([share, -share]).ravel())
 
 
 def one_class(weights: Floats, nu: float) -> DualQP:

@@ -19,7 +19,7 @@ def to_model(
     if classes:
         table[_coef_rows(qp, classes), rows] = beta
     else:
-        table[0] = np.bincount(rows, beta, len(qp.labels))
+        table[0], intercept = np.bincount(rows, beta, len(qp.labels)), intercept + qp.origin
     support = np.flatnonzero(table.any(axis=0))
     labels = qp.labels[support]
     support = support[labels.argsort(kind="stable")]
@@ -45,7 +45,7 @@ def from_model(
         return sign * table[_coef_rows(qp, classes), rows], sign * intercept
     # Of a row's two variables in regression, the one whose box has the coefficient's sign takes it.
     beta = table[0, rows]
-    return np.where(np.where(beta > 0, high > 0, low < 0), beta, 0.0), intercept
+    return np.where(np.where(beta > 0, high > 0, low < 0), beta, 0.0), intercept - qp.origin
 
 
 def _coef_rows(qp: DualQP, classes: int) -> Indices:

@@ -48,6 +48,8 @@ class DualQP:
     cautious
         Whether the offset lies at the end of its KKT interval that leaves `f ≥ 0` on every row
         below its upper bound, instead of in the middle.
+    origin
+        What was taken off a regression's targets, lest its rounding blur the gradients.
     ceiling
         For a hard margin: `Σ|β|` passes this only if the classes cannot be separated.
     """
@@ -58,6 +60,7 @@ class DualQP:
     labels: Indices
     scalable: bool = False
     cautious: bool = False
+    origin: float = 0.0
     ceiling: float = np.inf
 
     @property

@@ -33,7 +33,9 @@ def small_source(qp: DualQP, gram: Gram, memory: float, run: Run) -> SmallSource
     if source := gram.point_source(slice(None), qp.sizes[small].max()):
         return SmallSource(small, source, qp.variables.rows)
     pays = qp.sizes.max() <= _TINY or not isinstance(gram.tiler, DenseTiler)
-    if isinstance(gram.tiler, StoredTiler) or (pays and 8 * gram.size**2 <= memory):
+    X = gram.X
+    is_table = isinstance(gram.tiler, StoredTiler) and X.dtype == float and X.flags["CARRAY"]
+    if is_table or (pays and 8 * gram.size**2 <= memory):
         table = gram.tabulated(qp.labels.argsort(kind="stable"), run)
         return SmallSource(small, table.whole, table.places[qp.variables.rows])
     return None
