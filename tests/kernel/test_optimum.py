@@ -33,13 +33,13 @@ def scores(model, X):
 def test_classifiers_have_scikit_learns_attributes(name, classes, kernel):
     X, y = blobs(classes=classes)
     parameters = {**kernel, "tol": TIGHT, "decision_function_shape": "ovo"}
+    if name == "NuSVC":  # a whole number of rows can leave the intercept undetermined
+        parameters["nu"] = 0.47
     ours, theirs = (getattr(module, name)(**parameters).fit(X, y) for module in (dualgap, svm))
-    if kernel["kernel"] != "linear":  # of low rank, which leaves the coefficients undetermined
-        assert_array_equal(ours.support_, theirs.support_)
-        assert_array_equal(ours.n_support_, theirs.n_support_)
-        assert_array_equal(ours.support_vectors_, theirs.support_vectors_)
-        size = abs(theirs.dual_coef_).max()
-        assert_allclose(ours.dual_coef_, theirs.dual_coef_, atol=2e-3 * size)
+    assert_array_equal(ours.support_, theirs.support_)
+    assert_array_equal(ours.n_support_, theirs.n_support_)
+    assert_array_equal(ours.support_vectors_, theirs.support_vectors_)
+    assert_allclose(ours.dual_coef_, theirs.dual_coef_, atol=2e-3 * abs(theirs.dual_coef_).max())
     assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-4)
     for shape in ("ovo", "ovr"):
         ours.decision_function_shape = theirs.decision_function_shape = shape
@@ -198,3 +198,11 @@ def test_a_precomputed_kernel_beyond_the_cache_is_not_copied():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < K.nbytes
+
+
+def test_rounding_does_not_choose_an_undetermined_intercept():
+    X, y = blobs(classes=4)
+    X, y = X[y >= 2], y[y >= 2]  # one of these classes has no free support vector
+    orders = (np.random.default_rng(seed).permutation(len(y)) for seed in range(20))
+    fits = [NuSVC(kernel="linear", tol=TIGHT).fit(X[order], y[order]) for order in orders]
+    assert np.ptp([fit.intercept_ for fit in fits]) < 1e-5

@@ -12,7 +12,7 @@ import numpy as np
 
 from dualgap.core.arrays import Floats, Indices
 from dualgap.core.compiled import inner
-from dualgap.solvers.kernel.smo import Block
+from dualgap.solvers.kernel.smo import DUST, Block
 from dualgap.solvers.kernel.store import add_multiple
 
 _RIDGE = 1e-14  # makes a singular kernel's flat directions long instead of infinite
@@ -139,8 +139,13 @@ def _advance(block: Block, direction: Floats, length: float) -> tuple[float, int
         room = (high[a] if direction[a] > 0 else low[a]) - beta[a]
         if direction[a] != 0 and room / direction[a] < length:
             length, blocker = room / direction[a], a
+    dust = DUST * (abs(beta[blocker]) + abs(length * direction[blocker])) * (blocker >= 0)
     for a in range(len(beta)):
-        beta[a] = min(max(beta[a] + length * direction[a], low[a]), high[a])
+        beta[a] += length * direction[a]
+        if high[a] - beta[a] <= (DUST * abs(beta[a]) + dust) * (direction[a] > 0):
+            beta[a] = high[a]
+        elif beta[a] - low[a] <= (DUST * abs(beta[a]) + dust) * (direction[a] < 0):
+            beta[a] = low[a]
     if blocker >= 0:
         beta[blocker] = high[blocker] if direction[blocker] > 0 else low[blocker]
     return length, blocker

@@ -12,7 +12,7 @@ from dualgap.core.compiled import compiled, inner
 from dualgap.solvers.kernel.bits import INDEX, bits, like
 from dualgap.solvers.kernel.store import Store, fetch
 
-_NEARLY = 1 + 1e-12  # a variable that rounding left just short of its bound would count as free
+DUST = 1e-14  # of β; left this near a bound, a variable would count as free and set the offset
 REACH = 1.3  # overshooting the optimum of each line saves about a fifth of the steps
 
 
@@ -92,8 +92,9 @@ def take_steps(
         gradient_j, room_i, room_j = gradient[j], high[i] - beta[i], beta[j] - low[j]
         curvature = max(diagonal_i + diagonal[j] - (row_i[j] + row_i[j]), flat)
         move = min(reach * (gradient_i - gradient_j) / curvature, min(room_i, room_j))
-        beta[i] = high[i] if room_i <= _NEARLY * move else min(beta[i] + move, high[i])
-        beta[j] = low[j] if room_j <= _NEARLY * move else max(beta[j] - move, low[j])
+        nearly = move + DUST * (abs(beta[i]) + abs(beta[j]) + move)
+        beta[i] = high[i] if room_i <= nearly else beta[i] + move
+        beta[j] = low[j] if room_j <= nearly else beta[j] - move
         rises[i], falls[i] = beta[i] < high[i], beta[i] > low[i]
         rises[j], falls[j] = beta[j] < high[j], beta[j] > low[j]
 
