@@ -1,10 +1,10 @@
 """`svm-train`, `svm-predict` and `svm-scale`, against LIBSVM itself."""
 
+import ctypes
 from pathlib import Path
 
 import numpy as np
 import pytest
-from libsvm import svmutil
 from sklearn import datasets
 from sklearn.preprocessing import MinMaxScaler
 
@@ -49,7 +49,12 @@ def write(name, rows, y, precomputed=False):
             print(label, *pairs, file=stream)
 
 
+def real_libsvm():
+    return pytest.importorskip("libsvm.svmutil")
+
+
 def real_predictions(model, probabilities):
+    svmutil = real_libsvm()
     y, rows = svmutil.svm_read_problem("test")
     model = svmutil.svm_load_model(model)
     labels, scores, values = svmutil.svm_predict(y, rows, model, f"-q -b {int(probabilities)}")
@@ -59,6 +64,7 @@ def real_predictions(model, probabilities):
 @pytest.mark.filterwarnings("ignore:The training data has only one class")
 @pytest.mark.parametrize(("target", "flags"), CASES)
 def test_libsvm_and_we_train_alike_and_read_each_others_models(run, target, flags):
+    svmutil = real_libsvm()
     y, precomputed, regression = TARGETS[target], "-t 4" in flags, target == "real"
     # The test rows have a feature that no support vector has.
     test = X[80:] @ X[:80].T if precomputed else np.column_stack([X[80:], X[:40, 0]])
@@ -66,6 +72,7 @@ def test_libsvm_and_we_train_alike_and_read_each_others_models(run, target, flag
     write("test", test, y[80:], precomputed)
     labels, rows = svmutil.svm_read_problem("train")
     problem = svmutil.svm_problem(labels, rows, isKernel=precomputed)
+    ctypes.CDLL(None).srand(1)  # LIBSVM draws its folds from C's generator
     theirs = svmutil.svm_train(problem, f"-q -e 1e-7 {flags}")
     svmutil.svm_save_model("theirs", theirs)
     assert "Total nSV" in run(f"svm-train -e 1e-7 {flags} train").out
@@ -82,8 +89,12 @@ def test_libsvm_and_we_train_alike_and_read_each_others_models(run, target, flag
         found = np.loadtxt("out", skiprows=int(chances), ndmin=2)
         np.testing.assert_allclose(found, expected, rtol=1e-5 if chances else 1e-9)
         assert (f"error = {error:g} (" if regression else f"Accuracy = {accuracy:g}% (") in printed
-    if chances:  # the folds differ, so the sigmoids do a little
-        assert abs(found - real_predictions("theirs", True)[0])[:, 1:].mean() < 0.06
+    if chances:  # LIBSVM's sigmoids vary with its random folds, so take the mean of several
+        draws = []
+        for _ in range(10):
+            svmutil.svm_save_model("draw", svmutil.svm_train(problem, f"-q {flags}"))
+            draws.append(real_predictions("draw", True)[0])
+        assert abs(found - np.mean(draws, axis=0))[:, 1:].mean() < 0.06
     if target != "single":
         loaded = dualgap.load("theirs", n_features=test.shape[1])
         dualgap.save(loaded, "converted")
@@ -92,7 +103,9 @@ def test_libsvm_and_we_train_alike_and_read_each_others_models(run, target, flag
         if chances and target != "four" and "-s" not in flags:
             columns = np.argsort(theirs.get_labels()) + 1
             expected = real_predictions("theirs", True)[0][:, columns]
-            np.testing.assert_allclose(loaded.predict_proba(test), expected, atol=0.05)
+            # Where the sigmoid disagrees with the vote, we level the two classes.
+            expected[loaded.classes_[expected.argmax(axis=1)] != found] = 0.5
+            np.testing.assert_allclose(loaded.predict_proba(test), expected, atol=1e-6)
 
 
 def test_cross_validation_prints_what_scripts_look_for_and_writes_nothing(run):

@@ -62,6 +62,13 @@ def test_version_1_files_still_load(name):
             assert values.tolist() == expected[method]
 
 
+def test_a_parameter_that_scikit_learn_adds_later_does_not_stop_a_load(monkeypatch):
+    parameters = StandardScaler.get_params
+    later = {"method": "exact"}
+    monkeypatch.setattr(StandardScaler, "get_params", lambda self: parameters(self) | later)
+    assert dualgap.load(KEPT / "pipeline.dualgap")[0].get_params()["method"] == "exact"
+
+
 def test_the_kept_files_cover_every_estimator():
     kept = {type(dualgap.load(file)).__name__ for file in KEPT.glob("*.dualgap")}
     names = {name for name in dualgap.__all__ if name.endswith(("SVC", "SVR", "SVM", "Classifier"))}

@@ -102,11 +102,12 @@ def _check_scaler(scaler: Any, features: int) -> None:
     require(name in SCALERS, f"a {name} cannot stand before the last step of a Pipeline")
     _check_fitted(scaler, SCALERS[name], {"features": features})
     for parameter, value in scaler.get_params().items():
+        sound = True  # a parameter that a later scikit-learn adds has its default
         if parameter == "norm":
             sound = isinstance(value, str) and value in ("l1", "l2", "max")
-        elif parameter.endswith("_range"):
+        elif parameter in ("feature_range", "quantile_range"):
             sound = bool(tuple_of(number())(value, {})) and len(value) == 2
-        else:
+        elif parameter in ("copy", "clip", "unit_variance", *_SCALERS_NEED):
             needed = _SCALERS_NEED.get(parameter)
             sound = isinstance(value, bool | np.bool_)
             sound = sound and not (value and needed and getattr(scaler, needed, None) is None)
