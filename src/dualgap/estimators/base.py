@@ -102,6 +102,13 @@ class Estimator(BaseEstimator):
         """Store a constructor's `locals()` under their names, as scikit-learn requires."""
         self.__dict__.update({name: arguments[name] for name in self.rules})
 
+    @property
+    def _model(self) -> Any:
+        """`model_`, or scikit-learn's error before a fit."""
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        return self.model_
+
     def _rows_to_predict(self, X: Any) -> Rows:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)

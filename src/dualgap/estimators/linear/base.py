@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
 
 from dualgap.core.arrays import Floats, spans
 from dualgap.core.blocks import Blocks, StoredBlock
@@ -119,12 +118,6 @@ class LinearEstimator(Estimator):
     @intercept_.setter
     def intercept_(self, value: Any) -> None:
         self.model_ = replace(self._model, intercept=np.atleast_1d(np.asarray(value, np.float64)))
-
-    @property
-    def _model(self) -> LinearModel:
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
-        return self.model_
 
 
 class LinearClassifier(ClassifierMixin, LinearEstimator):
