@@ -74,11 +74,12 @@ def test_certify_repeats_our_certificate_and_audits_scikit_learns(name):
     assert certify(theirs, X, y).status == "unconverged"
 
 
-def test_certify_restores_a_tube_of_no_width():
-    X, y = blobs(40)
-    model = dualgap.NuSVR(C=100, nu=0.9, tol=1e-6).fit(X, y)
-    assert abs(model.dual_coef_).sum() < 100 * 0.9 * 40 / 2
-    assert certify(model.set_params(tol=1e-4), X, y).status == "optimal"
+@pytest.mark.parametrize("seed", range(8))
+def test_certify_restores_a_tube_of_no_width(seed):
+    X, y = blobs(200, features=30, seed=seed)
+    model = dualgap.NuSVR(C=10).fit(X, y)
+    assert abs(model.dual_coef_).sum() < 0.5 * (10 * 0.5 * 200)
+    assert certify(model, X, y).status == "optimal"
 
 
 def test_certify_finds_that_scikit_learn_misses_its_tol_at_large_c():

@@ -101,6 +101,7 @@ def test_untidy_sparse_rows_are_read_right_and_left_alone():
         (SVC(), lambda X, y: (X, 0 * y), "1 class"),
         (SVC(), lambda X, y: (X[:0], y[:0]), "0 sample"),
         (SVC(), lambda X, y: (X, y, 1 - 2 * y), "must not be negative"),
+        (SVR(), lambda X, y: (X, np.where(y, 1.0, None)), "y contains NaN"),
         (SVC(C=0), None, "'C' parameter of SVC"),
         (SVC(kernel="cubic"), None, "'kernel' parameter"),
         (SVC(class_weight={0: 0}), None, "class_weight is 0"),

@@ -109,6 +109,12 @@ def test_unscaled_data_and_huge_c_converge():
     assert SVC(C=1e8).fit(*make_moons(400, noise=0.35, random_state=0)).certificate_.converged
 
 
+def with_64_bit_indices(X):
+    X = sp.csr_array(X)
+    X.indices, X.indptr = X.indices.astype(np.int64), X.indptr.astype(np.int64)
+    return X
+
+
 def tanimoto(A, B):
     inner = A @ B.T
     return inner / ((A * A).sum(1)[:, None] + (B * B).sum(1) - inner)
@@ -134,7 +140,7 @@ def test_named_callable_and_precomputed_kernels_agree(parameters, function, rows
     expected = svm.SVC(kernel="precomputed", **ovo).fit(K, y).decision_function(K)
     for model, data in (
         (SVC(**parameters, **ovo), X),
-        (SVC(**parameters, **ovo), sp.csr_array(X)),
+        (SVC(**parameters, **ovo), with_64_bit_indices(X)),
         (SVC(kernel=function, **ovo), X),
         (SVC(kernel="precomputed", **ovo), K),
     ):

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, validate_data
+from sklearn.utils.validation import assert_all_finite, check_array, validate_data
 
 from dualgap.core.arrays import Floats, Rows
 from dualgap.core.data import Data
@@ -53,7 +53,10 @@ def check_data(
         X = _tidy(X)
     weights = check_weights(sample_weight, len(y))
     if real:
-        return Data(X, y.astype(np.float64, copy=False), weights, _NOTHING)
+        y = y.astype(np.float64, copy=False)
+        if not plain_y:  # None and text become NaN only here
+            assert_all_finite(y, input_name="y")
+        return Data(X, y, weights, _NOTHING)
 
     if not plain_y or (y.dtype.kind == "f" and (y != np.rint(y)).any()):
         check_classification_targets(y)

@@ -311,5 +311,7 @@ def _call_by_name(kernel: Kernel, left: Rows, right: Rows) -> Floats:
 
     sides = [side.astype(np.float64) for side in (left, right)]
     if kernel.name == "laplacian":
+        for side in filter(sp.issparse, sides):  # copies; scikit-learn wants 32-bit indices
+            side.indices, side.indptr = side.indices.astype(np.int32), side.indptr.astype(np.int32)
         return pairwise.laplacian_kernel(*sides, gamma=kernel.gamma)
     return pairwise.chi2_kernel(*map(as_dense, sides), gamma=kernel.gamma)

@@ -46,14 +46,15 @@ def certify_kernel(
     if kind is NuSVC:  # undo the division by the margin
         margins = qp.sum_factors(beta)
         beta, offsets = beta * margins[qp.owners], margins[:, None] * (intercept[:, None] + [-1, 1])
-    if kind is NuSVR:
-        beta = _with_both_sides(qp, beta)
     beta = snapped(qp, beta)
 
     memory = twin.cache_size * 2.0**20
     with start_run(twin.n_jobs) as run:
         dual = dual_at(qp, beta, gram, memory, run)
         if kind is NuSVR:  # the model does not keep its ε
+            misfits = abs(qp.variables.linear - dual.outputs - intercept)
+            beta = snapped(qp, _with_both_sides(qp, beta, misfits))
+            dual = dual._replace(beta=beta)
             best = measure(qp, dual, gram.diagonal, twin.tol).offsets
             offsets = intercept[:, None] + best - best.mean()
         residuals = measure(qp, dual, gram.diagonal, twin.tol, offsets)
@@ -117,12 +118,12 @@ def _support(model: Any, data: Data) -> Indices:
     return support
 
 
-def _with_both_sides(qp: DualQP, beta: Floats) -> Floats:
-    """Restore what cancels in `dual_coef_` when a NuSVR's tube has no width."""
+def _with_both_sides(qp: DualQP, beta: Floats, misfits: Floats) -> Floats:
+    """Restore what cancels in `dual_coef_` if a NuSVR's tube has no width, on the closest rows."""
     high = qp.variables.high
     lacking = (abs(qp.start).sum() - abs(beta).sum()) / 2
     if lacking <= _ROUNDING * abs(beta).sum():
         return beta
     room = high[::2] - np.maximum(beta[::2], -beta[1::2])
-    both = spread(np.array([lacking]), room, np.zeros(len(room), np.intp), (room == high[::2]) * 1)
+    both = spread(np.array([lacking]), room, np.zeros(len(room), np.intp), misfits[::2])
     return beta + np.column_stack([both, -both]).ravel()

@@ -127,43 +127,43 @@ class KernelEstimator(Estimator):
     @property
     def support_(self) -> Indices:
         """The indices of the support vectors among the training rows."""
-        return self.model_.support
+        return self._model.support
 
     @property
     def support_vectors_(self) -> Rows:
         """The support vectors; empty for a precomputed kernel."""
-        return self.model_.vectors
+        return self._model.vectors
 
     @property
     def n_support_(self) -> Indices:
         """The number of support vectors of each class."""
-        return self.model_.counts
+        return self._model.counts
 
     @property
     def dual_coef_(self) -> Rows:
         """The support vectors' coefficients; sparse if the training rows were."""
-        vectors, dual_coef = self.model_.vectors, self.model_.dual_coef
+        vectors, dual_coef = self._model.vectors, self._model.dual_coef
         return type(vectors)(dual_coef) if sp.issparse(vectors) else dual_coef
 
     @property
     def intercept_(self) -> Floats:
         """The constant in each decision function."""
-        return self.model_.intercept
+        return self._model.intercept
 
     @property
     def coef_(self) -> Rows:
         """The features' weights in each decision function, for the linear kernel. Read-only."""
-        if self.model_.kernel.name != "linear":
+        if self._model.kernel.name != "linear":
             raise AttributeError("coef_ is only available when using a linear kernel")
-        coef = self.model_.coef
-        coef = type(self.model_.vectors)(coef) if sp.issparse(coef) else coef
+        coef = self._model.coef
+        coef = type(self._model.vectors)(coef) if sp.issparse(coef) else coef
         (coef.data if sp.issparse(coef) else coef).flags.writeable = False
         return coef
 
     @property
     def gamma_(self) -> float:
         """The number that `gamma` came to."""
-        return self.model_.kernel.gamma
+        return self._model.kernel.gamma
 
     @property
     def fit_status_(self) -> int:

@@ -7,7 +7,7 @@ from dualgap.core.compiled import compiled
 from dualgap.problems.kernel.qp import Dual, DualQP, scattered
 
 
-def spread(totals: Floats, room: Floats, sides: Indices, priority: Indices) -> Floats:
+def spread(totals: Floats, room: Floats, sides: Indices, priority: np.ndarray) -> Floats:
     """Fill the variables of each side to their `room`, by `priority`, until it has its total."""
     room, order = np.minimum(room, totals[sides]), priority.argsort()
     amounts = np.zeros(len(room))
