@@ -4,7 +4,6 @@ import numpy as np
 import onnxruntime
 import pytest
 import scipy.sparse as sp
-import skl2onnx
 from kernel_reference import blobs
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import svm
@@ -41,6 +40,7 @@ def test_the_twin_has_our_sigmoids(classes):
     "step", [SVC(break_ties=False), dualgap.SVR(), dualgap.LinearSVR()], ids=str
 )
 def test_a_pipeline_runs_in_onnx(step):
+    skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)  # it trails scikit-learn
     X, y = blobs(classes=3)
     X = X.astype(np.float32)
     pipeline = make_pipeline(StandardScaler(), step).fit(X, y)
