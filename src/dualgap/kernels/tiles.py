@@ -129,8 +129,10 @@ class DenseTiler(ProductTiler):
         self.centre, self.cost = centre, 1 + len(centre) / 25
 
     def prepare(self, rows: Rows) -> tuple[Any, Floats]:
-        values = np.subtract(as_dense(rows), self.centre, order="C")
-        if self.scale != 1:
+        if self.scale == 1 and not self.centre.any():  # as they are, if they can be
+            values = np.require(as_dense(rows), np.float64, ["C", "W", "E"])
+        else:
+            values = np.subtract(as_dense(rows), self.centre, order="C")
             values *= self.scale
         norms = _half_squared_norms(values)
         return values.astype(self.dtype, copy=False), norms.astype(self.dtype, copy=False)

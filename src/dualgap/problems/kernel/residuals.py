@@ -28,15 +28,14 @@ class Residuals(NamedTuple):
     primals: Floats
     duals: Floats
     violations: Floats
+    relative_gaps: Floats
     doubts: Floats  # the violation, had rounding gone against us
     has_margin: Mask  # false where a nu classifier's best margin is 0, so that it has no model
 
     def meet(self, tol: float, convex: bool) -> Mask:
         """Tell which parts are solved to `tol`."""
         met = (self.doubts <= tol) & self.has_margin
-        return (
-            met & (relative_gaps(self.primals, self.duals) <= GAP_PER_TOL * tol) if convex else met
-        )
+        return met & (self.relative_gaps <= GAP_PER_TOL * tol) if convex else met
 
 
 def measure(
@@ -48,7 +47,8 @@ def measure(
     arrays = qp.variables, qp.bounds, *dual, diagonal
     _measure(*arrays, qp.scalable, caution, offsets, measures)
     primals, duals, violations, doubts, has_margin = measures
-    return Residuals(offsets, primals, duals, violations, doubts, has_margin > 0)
+    gaps = relative_gaps(primals, duals)
+    return Residuals(offsets, primals, duals, violations, gaps, doubts, has_margin > 0)
 
 
 def certificate(
@@ -60,7 +60,7 @@ def certificate(
         success, note = Status.STATIONARY, "This kernel is indefinite, so the gap proves nothing."
     elif kernel.name in ("precomputed", "callable"):
         note = "The proof assumes that your kernel is positive semidefinite."
-        if relative_gaps(residuals.primals, residuals.duals).min() < -1e-6:
+        if residuals.relative_gaps.min() < -1e-6:
             success = Status.STATIONARY
             note = "The dual exceeds the primal, so your kernel is not positive semidefinite."
     codes = earned_codes(residuals.meet(tol, not kernel.indefinite), stops, success)
