@@ -1,7 +1,7 @@
 import joblib
 from sklearn.model_selection import ParameterGrid
 
-from dualgap.cli import demo
+from dualgap.cli.commands import demo
 
 
 def test_the_demo_tunes_scores_and_certifies_beside_scikit_learn(run, monkeypatch):

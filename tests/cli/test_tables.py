@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import dualgap
-from dualgap.files import reader
+from dualgap.files.sheets import sheet
 from dualgap.tables import encoder, training
 
 IRIS = datasets.load_iris()
@@ -112,7 +112,7 @@ def test_a_picture(run, iris):
 def test_columns_are_matched_by_name_or_else_by_position(run, iris, monkeypatch):
     run("train iris.csv -t species -o m")
     expected = predictions(run, "m iris.csv")
-    monkeypatch.setattr(reader, "BATCH_CELLS", 1)
+    monkeypatch.setattr(sheet, "BATCH_CELLS", 1)
     iris[["d", "c", "b", "a"]].rename(columns=str.upper).assign(e=1).to_csv("named.csv")
     iris.to_csv("whole.csv", header=False, index=False)
     iris[FEATURES].to_csv("bare.csv", header=False, index=False)
@@ -258,7 +258,7 @@ def test_models_from_python_and_from_libsvm(run, iris, refused):
     ],
 )
 def test_bad_input_gets_one_line_and_no_output(run, iris, refused, monkeypatch, line, message):
-    monkeypatch.setattr(reader, "BATCH_CELLS", 1)
+    monkeypatch.setattr(sheet, "BATCH_CELLS", 1)
     Path("late.csv").write_text("a,b,c,d\n" + "1,2,3,4\n" * 300 + "2,two,3,4\n")
     Path("short.csv").write_text("a,b,c\n1,2,3\n")
     run("train iris.csv -t species -o m")

@@ -15,8 +15,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dualgap.core.errors import InputError
-from dualgap.files import reader, text
+from dualgap.files import text
 from dualgap.files.reader import Format, read_batches, read_table
+from dualgap.files.sheets import sheet
 
 CLEAN = """größe,weight,kind
 1.5,1234.5,Ärger
@@ -212,7 +213,7 @@ def test_an_endless_line_is_refused(tmp_path, monkeypatch):
 
 
 def test_batches_keep_order_and_allow_late_quotes(tmp_path, monkeypatch):
-    monkeypatch.setattr(reader, "BATCH_CELLS", 10)
+    monkeypatch.setattr(sheet, "BATCH_CELLS", 10)
     path = tmp_path / "t.csv"
     path.write_text("n,word\n" + "".join(f"{k},a\n" for k in range(299)) + '299,"b, c"\nTotal,\n')
     batches = list(read_batches(path, Format()))

@@ -6,8 +6,8 @@ from sklearn import preprocessing
 from sklearn.pipeline import make_pipeline
 
 import dualgap
-from dualgap.cli.training import Roles, prepare
 from dualgap.files.libsvm.data import read_batches
+from dualgap.tables.dataset import Roles, prepare
 from dualgap.tables.model import TableModel
 from dualgap.tables.schema import Columns
 from dualgap.tables.table import Table
@@ -34,7 +34,7 @@ def _of_libsvm_text():
 
 
 def _trained(table, target, estimator):
-    data = prepare(table, Roles(target, None, [], [], [], []))
+    data = prepare(table, Roles(target))
     return Recipe(data.features, data.target, estimator).fit(data.X, data.y)
 
 

@@ -14,7 +14,8 @@ from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 from dualgap.core.errors import InputError
 from dualgap.tables.cells import category_key, readings
 from dualgap.tables.encoder import MAX_CATEGORIES, Encoder
-from dualgap.tables.schema import ABSENT, UNSEEN, choose_columns, describe
+from dualgap.tables.inference import choose_columns, describe
+from dualgap.tables.schema import ABSENT, UNSEEN
 from dualgap.tables.scores import ClassScore, ErrorScore
 from dualgap.tables.table import Table
 from dualgap.tables.target import describe_target

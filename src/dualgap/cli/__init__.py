@@ -1,4 +1,4 @@
-"""The `dualgap` command. Each command imports what it needs when it runs, so `--help` is quick."""
+"""The `dualgap` command."""
 
 import io
 import sys
@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from dualgap import __version__
-from dualgap.cli import demo, kkt, libsvm, predict, train
+from dualgap.cli.commands import demo, flags, kkt, libsvm, predict, train
 from dualgap.cli.terminal import note
 from dualgap.core.errors import DualgapError
 
@@ -27,7 +27,7 @@ for command, usage in (
     (libsvm.svm_predict, "[FLAGS] DATA MODEL OUTPUT"),
     (libsvm.svm_scale, "[FLAGS] DATA"),
 ):
-    app.command(context_settings=libsvm.RAW_WORDS, options_metavar=usage)(command)
+    app.command(context_settings=flags.RAW_WORDS, options_metavar=usage)(command)
 
 
 def _show_version(asked: bool) -> None:

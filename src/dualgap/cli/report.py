@@ -1,7 +1,5 @@
-"""The reports of the commands, as text and as JSON."""
+"""The reports of the commands, in words."""
 
-import json
-import math
 import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -11,30 +9,12 @@ from rich.cells import cell_len
 from dualgap.cli.terminal import printable
 from dualgap.estimators.kernel.choice import USED_PARAMETERS
 from dualgap.problems.certificate import Certificate
-from dualgap.tables.model import TableModel
 
 _MAX_CLASSES_IN_A_MATRIX = 12
 _MAX_LISTED = 20
 
 
-def as_json(summary: dict[str, Any]) -> str:
-    """Return `summary` as strict JSON, in which a number that is not finite is text."""
-
-    def finite(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: finite(item) for key, item in value.items()}
-        return str(value) if isinstance(value, float) and not math.isfinite(value) else value
-
-    return json.dumps(finite(summary), indent=2, default=lambda number: number.item())
-
-
-def certificate_fields(certificate: Certificate) -> dict[str, Any]:
-    """Return the figures that sum up `certificate`."""
-    names = "status", "primal", "dual", "gap", "relative_gap", "kkt_violation"
-    return {name: getattr(certificate, name) for name in names}
-
-
-def training(summary: dict[str, Any], model: TableModel) -> str:
+def training(summary: dict[str, Any], certificate: Certificate) -> str:
     """Return the report of `dualgap train`."""
     held_out, classes = summary["held_out"], summary["classes"]
     task = f"regression of {summary['target']} (--task classification overrides)"
@@ -50,7 +30,7 @@ def training(summary: dict[str, Any], model: TableModel) -> str:
     parts = [
         _fields([*_reading(summary["read"]), ("Task", task), ("Model", _model(summary["model"]))]),
         scores(f"Scores on {method}", held_out["score"], held_out["baseline"], classes),
-        repr(model.estimator.certificate_),
+        repr(certificate),
         printable(f"Saved to {saved}." if saved else "Not saved: give -o MODEL to keep the model."),
     ]
     return "\n\n".join(parts)

@@ -14,7 +14,7 @@ from dualgap.lagrange.exact.intervals import UndefinedError
 from dualgap.lagrange.exact.numbers import sign, subtract
 from dualgap.lagrange.findings import Case, Findings
 from dualgap.lagrange.problem import Problem
-from dualgap.lagrange.proofs import convexity
+from dualgap.lagrange.proofs.convexity import is_convex_on_affine_set, is_convex_on_domain
 from dualgap.lagrange.proofs.existence import has_minimum
 from dualgap.lagrange.proofs.infeasible import least_violation, nearest_point, plain_contradiction
 from dualgap.lagrange.proofs.optimality import ZERO_GAP, Proof, prove_optimal
@@ -68,12 +68,11 @@ def _refute_plainly(findings: Findings) -> None:
 
 
 def _test_convexity(findings: Findings) -> None:
-    problem, claims = findings.problem, convexity.convexity_claims(findings.problem)
-    findings.is_convex = findings.is_convex_where_affine = convexity.is_convex_on_domain(
-        problem, claims
-    )
+    problem = findings.problem
+    functions = [problem.cost, *problem.nonpositive]
+    findings.is_convex = findings.is_convex_where_affine = is_convex_on_domain(problem, functions)
     if not findings.is_convex:
-        findings.is_convex_where_affine = convexity.is_convex_on_affine_set(problem, claims)
+        findings.is_convex_where_affine = is_convex_on_affine_set(problem, functions)
 
 
 def _enumerate_quickly(findings: Findings) -> None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from dualgap.lagrange.curves import nearby_changes
 from dualgap.lagrange.exact.intervals import UndefinedError
 from dualgap.lagrange.exact.linear import combination, curvatures, echelon, null_space
 from dualgap.lagrange.exact.numbers import (
@@ -18,7 +19,6 @@ from dualgap.lagrange.exact.numbers import (
     sign,
 )
 from dualgap.lagrange.problem import Problem
-from dualgap.lagrange.proofs.curves import nearby_changes
 
 
 @dataclass(eq=False)

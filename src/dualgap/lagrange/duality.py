@@ -5,13 +5,13 @@ from itertools import combinations
 
 import sympy as sp
 
+from dualgap.lagrange.curves import T
 from dualgap.lagrange.exact.building import degree, derivative, substitute
 from dualgap.lagrange.exact.intervals import POSITIVE, UndefinedError, enclose
 from dualgap.lagrange.exact.isolation import isolate
 from dualgap.lagrange.exact.linear import curvatures, echelon
 from dualgap.lagrange.problem import Problem
-from dualgap.lagrange.proofs.convexity import convexity_claims, is_convex_on_domain
-from dualgap.lagrange.proofs.curves import T
+from dualgap.lagrange.proofs.convexity import is_convex_on_domain
 
 _MAX_SYMBOLIC = 4  # variables whose curvature depends on the multipliers
 
@@ -100,7 +100,7 @@ def _separable(problem: Problem, lagrangian: sp.Expr) -> Dual | None:
     slopes = {x: derivative(lagrangian, x) for x in problem.variables}
     if any(slope.free_symbols & set(slopes) != {x} for x, slope in slopes.items()):
         return None
-    if not is_convex_on_domain(problem, convexity_claims(problem)):
+    if not is_convex_on_domain(problem, [problem.cost, *problem.nonpositive]):
         return None
     real = {c.multiplier: sp.Dummy(real=True) for c in problem.constraints}
     signed = [real[multiplier] for multiplier in _signs(problem)]

@@ -9,7 +9,7 @@ import sympy as sp
 
 from dualgap.lagrange.exact.building import degree
 from dualgap.lagrange.exact.intervals import POSITIVE, WHOLE, ZERO, Interval
-from dualgap.lagrange.exact.linear import echelon
+from dualgap.lagrange.exact.linear import echelon, solve_rows
 from dualgap.lagrange.exact.numbers import Point, Vector, evaluate, gradient
 
 
@@ -80,6 +80,11 @@ class Problem:
         return [i for i, c in enumerate(self.constraints) if not c.is_equality]
 
     @cached_property
+    def nonpositive(self) -> list[sp.Expr]:
+        """Functions that are all at most 0 just where the constraints hold: two for an equality."""
+        return [*self.functions, *(-self.functions[i] for i in self.equalities)]
+
+    @cached_property
     def origin(self) -> Point:
         """The point where every variable is 0."""
         return dict.fromkeys(self.variables, sp.S.Zero)
@@ -110,6 +115,14 @@ class Problem:
             for pivot, row in echelon([self.affine_row(f) for f in affine]).items()
             if pivot < len(self.variables)
         }
+
+    @cached_property
+    def affine_point(self) -> Vector | None:
+        """A point within all the affine constraints and edges of the domain, if there is one."""
+        limits = [(c.function, c.is_equality) for c in self.constraints]
+        limits += [(-r.argument, False) for r in self.domain if r.relation != "!="]
+        affine = [(self.affine_row(f), is_equality) for f, is_equality in limits if degree(f) <= 1]
+        return solve_rows(affine, len(self.variables))
 
     def ranges(self, constraints: Iterable[Constraint]) -> list[tuple[sp.Expr, Interval]]:
         """Return the ranges that the domain and these constraints impose on expressions."""

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from itertools import islice
 
 MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
 """The spellings of a missing value in any column, in lower case."""
@@ -45,9 +46,9 @@ def readings(cell: str) -> dict[str, float]:
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
-    """Return the mark of most numbers that can be read in one way only, if there are any."""
+    """Return the commoner mark among the first numbers that can be read in one way only."""
     marked = (readings(cell) for cell in cells if "." in cell or "," in cell)
-    marks = [next(iter(values)) for values in marked if len(values) == 1]
+    marks = list(islice((next(iter(values)) for values in marked if len(values) == 1), 1000))
     return max(".,", key=marks.count) if marks else None
 
 

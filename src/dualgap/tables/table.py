@@ -13,7 +13,12 @@ from dualgap.core.arrays import Floats, Indices, Mask, Rows
 from dualgap.core.errors import InputError
 from dualgap.tables.cells import MAX_NUMBER, MISSING_NUMBER, name_key, quoted, readings
 
-TEXT = np.dtypes.StringDType()
+BATCH_CELLS = 2**18
+
+
+def as_cells(rows: Sequence[Sequence[str]]) -> np.ndarray:
+    """Return rows of text as the `cells` of a table."""
+    return np.strings.strip(np.array(rows, np.dtypes.StringDType()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +67,7 @@ class Table:
         texts = [["" if cell is None else str(cell) for cell in columns[name]] for name in columns]
         if len(set(map(len, texts))) != 1:
             raise InputError("The table needs one or more columns, all of one length.")
-        cells = np.strings.strip(np.array(texts, TEXT).T)
+        cells = as_cells(texts).T
         return cls("The table", names, cells, np.arange(len(cells)), unit="row")
 
     def __len__(self) -> int:

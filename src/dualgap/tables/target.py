@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from dualgap.core.arrays import Floats, Mask
+from dualgap.core.arrays import Floats
 from dualgap.core.errors import InputError
 from dualgap.tables.cells import MISSING_NUMBER, quoted
-from dualgap.tables.schema import ABSENT, Column, describe
+from dualgap.tables.inference import describe
+from dualgap.tables.schema import Column
 from dualgap.tables.table import Table
 
 MAX_CLASSES = 1000
@@ -36,11 +37,6 @@ def describe_target(
             f"(the limit is half the rows, and {MAX_CLASSES:,})."
         )
     return column
-
-
-def is_present(target: Column, y: np.ndarray) -> Mask:
-    """Tell which of the values that `target` read are not missing."""
-    return ~np.isnan(y) if target.categories is None else y != ABSENT
 
 
 def _look_like_classes(y: Floats) -> bool:

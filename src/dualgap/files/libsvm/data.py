@@ -13,7 +13,7 @@ from dualgap.core.arrays import Floats, Rows
 from dualgap.core.errors import InputError
 from dualgap.files.text import read_lines
 from dualgap.tables.cells import MAX_NUMBER, quoted
-from dualgap.tables.table import TEXT, Table
+from dualgap.tables.table import Table, as_cells
 
 MAX_INDEX = 2**31 - 1
 BATCH_CHARACTERS = 2**22
@@ -48,7 +48,7 @@ def read_batches(source: str, lines: Iterable[str], labelled: bool = True) -> It
     empty = True
     for batch in batched(content(lines)):
         heads, X = parse(source, batch, (1,) if labelled else (0, 1))
-        labels = np.array([head or [""] for head in heads], TEXT)
+        labels = as_cells([head or [""] for head in heads])
         numbers = np.array([number for number, _ in batch])
         yield Table(source, ("label",), labels, numbers, indexed=X)
         empty = False

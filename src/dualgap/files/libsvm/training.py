@@ -108,7 +108,6 @@ class Job:
             "epsilon": flags["p"],
             "cache_size": flags["m"],
             "tol": flags["e"],
-            "shrinking": bool(flags.get("h", 1)),
             "probability": bool(flags.get("b")),
             "class_weight": weights,
             "break_ties": False,

@@ -68,6 +68,16 @@ def combination(target: Vector, signed: Sequence[Vector], free: Sequence[Vector]
     return weights[2 * size :] + [weights[j] - weights[size + j] for j in range(size)]
 
 
+def solve_rows(limits: list[tuple[Vector, bool]], size: int) -> Vector | None:
+    """Return an x for which each `row·(x, 1)` is 0 if marked as an equality, and else at most 0."""
+    rows = [row for row, _ in limits]
+    loose = [i for i, (_, is_equality) in enumerate(limits) if not is_equality]
+    slacks = [[sp.Integer(i == j) for j in range(len(rows))] for i in loose]
+    columns = [[row[j] for row in rows] for j in range(size)]
+    weights = combination([-row[-1] for row in rows], slacks, columns)
+    return None if weights is None else weights[len(slacks) :]
+
+
 def curvatures(matrix: Sequence[Vector], basis: Sequence[Vector] | None = None) -> set[int]:
     """Return the signs among the eigenvalues of a symmetric matrix, on the span of `basis`."""
     table = [[approximate(entry) for entry in row] for row in matrix]

@@ -41,11 +41,6 @@ def is_convex_on_affine_set(problem: Problem, functions: Iterable[sp.Expr]) -> b
     return all(is_convex(substitute(function, problem.elimination), box) for function in others)
 
 
-def convexity_claims(problem: Problem) -> list[sp.Expr]:
-    """Return the functions that must all be convex for the problem to be."""
-    return [problem.cost, *problem.functions, *(-problem.functions[i] for i in problem.equalities)]
-
-
 def is_convex(expr: sp.Expr, box: Box) -> bool:
     """Return True only if `expr` is convex on the part of `box` where it is defined."""
     if degree(expr) <= 1:

@@ -28,8 +28,7 @@ _SOME_BOUND = IV.mpf("1e100000")  # stands for a bound that exists: only its sig
 def has_minimum(problem: Problem, known_cost: sp.Expr) -> bool:
     """Return True only if the feasible points with at most `known_cost` are bounded."""
     level = known_cost if known_cost.is_Rational else sp.ceiling(known_cost) + 1
-    nonpositive = [problem.cost - level, *problem.functions]
-    nonpositive += [-problem.functions[i] for i in problem.equalities]
+    nonpositive = [problem.cost - level, *problem.nonpositive]
     forms = [*nonpositive, *(substitute(f, problem.elimination) for f in nonpositive)]
     forms = list(dict.fromkeys([*forms, *map(sp.expand, forms)]))
     box = propagate((form, -POSITIVE) for form in forms)

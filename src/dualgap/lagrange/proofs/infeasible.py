@@ -8,12 +8,11 @@ from dualgap.lagrange.exact.building import degree
 from dualgap.lagrange.exact.intervals import EmptyError, enclose, propagate
 from dualgap.lagrange.problem import Constraint, Problem
 from dualgap.lagrange.proofs.optimality import Proof
-from dualgap.lagrange.proofs.unbounded import affine_point
 
 
 def plain_contradiction(problem: Problem) -> Proof | None:
     """Return a proof that needs no search, if there is one."""
-    if affine_point(problem) is None:
+    if problem.affine_point is None:
         return Proof.CONTRADICTION
     try:
         box = propagate(problem.ranges(problem.constraints))

@@ -11,18 +11,18 @@ from math import prod
 import numpy as np
 import sympy as sp
 
-from dualgap.lagrange.exact.building import degree, substitute
-from dualgap.lagrange.exact.intervals import UndefinedError
-from dualgap.lagrange.exact.linear import combination
-from dualgap.lagrange.exact.numbers import Point, Vector
-from dualgap.lagrange.floats import compile_floats
-from dualgap.lagrange.problem import Problem
-from dualgap.lagrange.proofs.curves import (
+from dualgap.lagrange.curves import (
     T,
     falls_without_limit,
     is_eventually_feasible,
     parametrisations,
 )
+from dualgap.lagrange.exact.building import degree, substitute
+from dualgap.lagrange.exact.intervals import UndefinedError
+from dualgap.lagrange.exact.linear import solve_rows
+from dualgap.lagrange.exact.numbers import Point, Vector
+from dualgap.lagrange.floats import compile_floats
+from dualgap.lagrange.problem import Problem
 from dualgap.lagrange.proofs.existence import recession_rows
 
 _TIMES = np.array([1e2, 1e3, 1e4])
@@ -44,26 +44,8 @@ def escape_curve(problem: Problem, visited: Sequence[np.ndarray]) -> Point | Non
     return None
 
 
-def affine_point(problem: Problem) -> Vector | None:
-    """Return a point within all the affine constraints and edges of the domain, or None."""
-    limits = [(c.function, c.is_equality) for c in problem.constraints]
-    limits += [(-r.argument, False) for r in problem.domain if r.relation != "!="]
-    affine = [(problem.affine_row(f), is_equality) for f, is_equality in limits if degree(f) <= 1]
-    return _solve_rows(affine, len(problem.variables))
-
-
-def _solve_rows(limits: list[tuple[Vector, bool]], size: int) -> Vector | None:
-    """Return an x for which each `row·(x, 1)` is 0 if marked as an equality, and else at most 0."""
-    rows = [row for row, _ in limits]
-    loose = [i for i, (_, is_equality) in enumerate(limits) if not is_equality]
-    slacks = [[sp.Integer(i == j) for j in range(len(rows))] for i in loose]
-    columns = [[row[j] for row in rows] for j in range(size)]
-    weights = combination([-row[-1] for row in rows], slacks, columns)
-    return None if weights is None else weights[len(slacks) :]
-
-
 def _guesses(problem: Problem, visited: Sequence[np.ndarray]) -> Iterator[Point]:
-    start = affine_point(problem)
+    start = problem.affine_point
     if start is None:
         return
     near = [[_simple(v * (abs(v) < 1e4), 1000) for v in x] for x in visited]
@@ -95,14 +77,10 @@ def _recession_direction(problem: Problem) -> list[Vector]:
     """Return the direction of descent that an unbounded linear or convex quadratic problem has."""
     if degree(problem.cost) > 2:
         return []
-    functions = [
-        problem.cost,
-        *problem.functions,
-        *(-problem.functions[i] for i in problem.equalities),
-    ]
+    functions = [problem.cost, *problem.nonpositive]
     rows = [[*row, sp.S.Zero] for row in recession_rows(problem, functions)]
     rows.append([*problem.affine_row(problem.cost)[:-1], sp.S.One])
-    direction = _solve_rows([(row, False) for row in rows], len(problem.variables))
+    direction = solve_rows([(row, False) for row in rows], len(problem.variables))
     return [direction] if direction else []
 
 

@@ -1,11 +1,14 @@
-"""`dualgap train`: its arguments. `training` does the work."""
+"""`dualgap train`."""
 
+import warnings
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Option
 
-from dualgap.cli import options
+from dualgap.cli.commands import options
+from dualgap.cli.terminal import progress
+from dualgap.core.errors import InputError
 
 Columns = list[str] | None
 
@@ -80,17 +83,18 @@ def train(
     as_json: options.Json = False,
 ) -> None:
     """Train a model on a table or LIBSVM text, and report how good it is."""
-    from dualgap.cli import report, training
+    from dualgap.cli import report, summary
     from dualgap.cli.estimators import choose_estimator
-    from dualgap.cli.terminal import progress
     from dualgap.files import save
     from dualgap.files.atomic import check_output
     from dualgap.files.reader import Format, read_table
+    from dualgap.tables.dataset import Roles, prepare
     from dualgap.tables.training import Recipe
 
     check_output(output, file)
     check_output(plot, file, output)
     if plot:
+        from dualgap.cli.picture import draw
         from dualgap.plot import check_picture_path
 
         check_picture_path(plot)
@@ -108,20 +112,24 @@ def train(
         "probability": probability or None,
     }
     names = (target,) if target and not target.isdecimal() else ()
+    roles = Roles(target, task, drop or (), use or (), categorical or (), tuple(missing or ()))
     with progress(f"Reading {file}") as tell:
-        table = read_table(file, Format(encoding, separator, decimal, header, names))
-        roles = training.Roles(
-            target, task, drop or [], use or [], categorical or [], missing or []
-        )
-        data = training.prepare(table, roles)
-        del table
+        data = prepare(read_table(file, Format(encoding, separator, decimal, header, names)), roles)
         estimator = choose_estimator(model, data.task, parameters, others or [], seed, tune)
         recipe = Recipe(data.features, data.target, estimator, tune, seed)
-        fitted, held_out = training.fit(recipe, data, tell)
+        tell("Fitting all rows (the first fit after installing also compiles)")
+        try:
+            fitted = recipe.fit(data.X, data.y)
+            with warnings.catch_warnings(action="ignore"):  # the fit above has given them
+                held_out = recipe.evaluate(data.X, data.y, tell)
+        except ValueError as error:  # scikit-learn's checks raise no error of ours
+            cause = " ".join(str(error).strip().splitlines()[:2])
+            raise InputError(f"Cannot fit {file}: {cause}") from error
         if output:
             save(fitted, output)
         if plot:
             tell(f"Drawing {plot}")
-            training.draw(plot, fitted, data)
-    summary = training.summary(data, fitted, tune, held_out, output)
-    print(report.as_json(summary) if as_json else report.training(summary, fitted))
+            draw(plot, fitted, data)
+    found = summary.of_training(data, fitted.estimator, tune, held_out, output)
+    certificate = fitted.estimator.certificate_
+    print(summary.as_json(found) if as_json else report.training(found, certificate))

@@ -1,11 +1,13 @@
-"""`dualgap predict` and `dualgap certify`: their arguments. `prediction` does the work."""
+"""`dualgap predict` and `dualgap certify`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Exit, Option
 
-from dualgap.cli import options
+from dualgap.cli.commands import options
+from dualgap.cli.terminal import note, progress
 
 
 def predict(
@@ -31,32 +33,29 @@ def predict(
     as_json: options.Json = False,
 ) -> None:
     """Predict each row of a file, as CSV, and score that if the file has the target."""
-    import sys
-
-    from dualgap.cli import report
-    from dualgap.cli.application import Application
-    from dualgap.cli.prediction import Extras, write_predictions
-    from dualgap.cli.terminal import note, progress
+    from dualgap.cli import report, summary
+    from dualgap.cli.predictions import Extras, write_predictions
+    from dualgap.cli.saved_model import SavedModel
     from dualgap.files.atomic import atomic_write, check_output
     from dualgap.files.reader import Format
 
     check_output(output, file, model)
     with atomic_write(output) as stream, progress(f"Reading {file}") as tell:
-        applied = Application(model, target, missing or [])
-        batches = applied.batches(file, Format(encoding, separator, decimal, header))
+        saved = SavedModel(model, target, tuple(missing or ()))
+        batches = saved.batches(file, Format(encoding, separator, decimal, header))
         extras = Extras(keep or [], probabilities, decision, output is None and sys.stdout.isatty())
-        summary = write_predictions(batches, extras, stream, tell)
+        found = write_predictions(batches, extras, stream, tell)
     destination = sys.stdout if output else sys.stderr  # the predictions have stdout to themselves
     if as_json:
-        print(report.as_json(summary), file=destination)
+        print(summary.as_json(found), file=destination)
         return
-    for text in summary["notes"]:
+    for text in found["notes"]:
         note(text)
     if output:
-        note(f"Wrote {summary['rows']:,} predictions to {output}.")
-    if summary["score"]:
-        title = f"Scores on the {summary['scored_rows']:,} rows that have a target"
-        print(report.scores(title, summary["score"], None, summary["classes"]), file=destination)
+        note(f"Wrote {found['rows']:,} predictions to {output}.")
+    if found["score"]:
+        title = f"Scores on the {found['scored_rows']:,} rows that have a target"
+        print(report.scores(title, found["score"], None, found["classes"]), file=destination)
 
 
 def certify(
@@ -70,14 +69,13 @@ def certify(
     as_json: options.Json = False,
 ) -> None:
     """Recheck that a model is the optimum for its training file. Exit with 1 if it is not."""
-    from dualgap.cli import report
-    from dualgap.cli.application import Application
-    from dualgap.cli.terminal import progress
+    from dualgap.cli import summary
+    from dualgap.cli.saved_model import SavedModel
     from dualgap.files.reader import Format
 
     with progress(f"Checking {model} against {file}"):
         told = Format(encoding, separator, decimal, header)
-        certificate = Application(model, target, []).certify(file, told)
-    print(report.as_json(report.certificate_fields(certificate)) if as_json else certificate)
+        certificate = SavedModel(model, target).certify(file, told)
+    print(summary.as_json(summary.of_certificate(certificate)) if as_json else certificate)
     if not certificate.converged:
         raise Exit(1)

@@ -10,14 +10,13 @@ from typing import IO, Any
 
 import numpy as np
 
-from dualgap.cli.application import Batch
+from dualgap.cli.saved_model import Batch
 from dualgap.cli.terminal import printable
 from dualgap.core.arrays import Rows
 from dualgap.core.errors import InputError
 from dualgap.tables.cells import quoted, readings
 from dualgap.tables.schema import UNSEEN, Columns
 from dualgap.tables.scores import new_score
-from dualgap.tables.target import is_present
 
 _FORMULA = re.compile(r"[\s\0]*(=|[-+@][-+]*[^-+])")
 
@@ -50,7 +49,7 @@ def write_predictions(
             writer.writerow(_as_text(name, extras) for name in columns)
         writer.writerows(zip(*columns.values(), strict=True))
         if batch.y is not None:
-            present = is_present(model.target, batch.y)
+            present = model.target.is_present(batch.y)
             score.add(batch.y[present], predicted[present])
         if isinstance(model.features, Columns):
             for column, values in zip(model.features.columns, batch.X.T, strict=True):

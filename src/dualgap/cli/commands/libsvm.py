@@ -1,43 +1,18 @@
 """`svm-train`, `svm-predict` and `svm-scale`: LIBSVM's flags, defaults and printed lines.
 
-Flags such as `-w-1 3` are beyond Typer, so each command is handed its words and reads them itself.
 The docstrings are the help texts, in which a backspace keeps a paragraph from being wrapped.
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from typer import Context
 
+from dualgap.cli.commands.flags import PREDICT, SCALE, TRAIN, read_words
 from dualgap.cli.terminal import note, progress
 from dualgap.core.errors import InputError
-
-RAW_WORDS = {"allow_extra_args": True, "ignore_unknown_options": True}
-
-Kind = tuple[Callable[[float], bool], str]
-Flags = Mapping[str, Sequence[Kind | None]]
-"""What follows each flag: kinds of number, or None for the name of a file."""
-
-_ANY: Kind = math.isfinite, "a number"
-_POSITIVE: Kind = (lambda value: 0 < value < math.inf), "a number above 0"
-_NOT_NEGATIVE: Kind = (lambda value: 0 <= value < math.inf), "a number of at least 0"
-_SWITCH: Kind = (lambda value: value in (0, 1)), "0 or 1"
-_CHOICE: Kind = (lambda value: value in range(5)), "0, 1, 2, 3 or 4"
-_TRAIN_FLAGS: Flags = {
-    **dict.fromkeys("st", (_CHOICE,)),
-    **dict.fromkeys("cmew", (_POSITIVE,)),
-    **dict.fromkeys("gp", (_NOT_NEGATIVE,)),
-    **dict.fromkeys("hb", (_SWITCH,)),
-    "d": [(lambda value: 0 <= value < 2**31 and value % 1 == 0, "a whole number of at least 0")],
-    "r": [_ANY],
-    "n": [(lambda value: 0 < value <= 1, "a number above 0 and at most 1")],
-    "v": [(lambda value: value >= 2 and value % 1 == 0, "a whole number of at least 2")],
-    "q": [],
-}
-_SCALE_FLAGS: Flags = {"l": [_ANY], "u": [_ANY], "y": [_ANY, _ANY], "s": [None], "r": [None]}
 
 
 def svm_train(context: Context) -> None:
@@ -54,7 +29,7 @@ def svm_train(context: Context) -> None:
     -p EPSILON the error that costs nothing, for type 3 (0.1)
     -m MB      the size of the kernel cache (100)
     -e TOL     the largest KKT violation to accept (0.001)
-    -h 0|1     shrinking (1)
+    -h 0|1     accepted, and changes nothing
     -b 0|1     also fit probabilities (0)
     -wI WEIGHT multiply C by WEIGHT for the class with label I
     -v FOLDS   cross-validate, and write no model
@@ -64,7 +39,7 @@ def svm_train(context: Context) -> None:
     from dualgap.files.libsvm import training
     from dualgap.files.libsvm.data import read_rows
 
-    flags, files = _read_words(context, _TRAIN_FLAGS, (1, 2))
+    flags, files = read_words(context, TRAIN, (1, 2))
     output = files[1] if len(files) > 1 else Path(f"{files[0].name}.model")
     if "v" not in flags:
         check_output(output, files[0])
@@ -99,7 +74,7 @@ def svm_predict(context: Context) -> None:
     from dualgap.files.libsvm.prediction import Predictor
     from dualgap.files.text import read_lines
 
-    flags, (data, model_file, output) = _read_words(context, {"b": [_SWITCH], "q": []}, (3,))
+    flags, (data, model_file, output) = read_words(context, PREDICT, (3,))
     check_output(output, data, model_file)
     model, probabilities = read_model(model_file), bool(flags.get("b"))
     if probabilities and not model.has_probabilities:
@@ -139,7 +114,7 @@ def svm_scale(context: Context) -> None:
     from dualgap.files.libsvm.data import format_pairs, read_rows
     from dualgap.files.libsvm.ranges import Ranges, read_ranges
 
-    flags, (data,) = _read_words(context, _SCALE_FLAGS, (1,))
+    flags, (data,) = read_words(context, SCALE, (1,))
     limits, y_limits = (flags.get("l", -1.0), flags.get("u", 1.0)), flags.get("y")
     if any(lower >= upper for lower, upper in filter(None, (limits, y_limits))):
         raise InputError("Each lower limit must be below its upper limit.")
@@ -165,45 +140,6 @@ def svm_scale(context: Context) -> None:
                 saved.write(ranges.text())
     if entries > X.nnz:
         note(f"Warning: {X.nnz:,} entries became {entries:,}. With -l 0, zeros stay zeros.")
-
-
-def _read_words(
-    context: Context, kinds: Flags, counts: Sequence[int]
-) -> tuple[dict[str, Any], list[Path]]:
-    """Return each flag's values, with the class weights as a dict under "w", and the files."""
-    flags: dict[str, Any] = {}
-    words, files = iter(context.args), []
-    for word in words:
-        if not word.startswith("-") or word == "-":
-            files.append(Path(word))
-            continue
-        letter, rest = word[1], word[2:]
-        weighs = letter == "w" and rest.lstrip("+-").isdecimal() and len(rest) < 12
-        if letter not in kinds or not (weighs if letter == "w" else not rest):
-            raise InputError(f"{word} is not a flag; see {context.command_path} --help.")
-        values = [_value(word, next(words, None), kind) for kind in kinds[letter]]
-        if weighs:
-            label, weights = _value(word, rest, _ANY), flags.setdefault("w", {})
-            weights[label] = weights.get(label, 1) * values[0]
-        else:
-            flags[letter] = values[0] if len(values) == 1 else tuple(values)
-    if len(files) not in counts:
-        raise InputError(f"Usage: {context.command_path} {context.command.options_metavar}")
-    return flags, files
-
-
-def _value(flag: str, word: str | None, kind: Kind | None) -> Any:
-    if word is None:
-        raise InputError(f"{flag} needs a value.")
-    if kind is None:
-        return Path(word)
-    try:
-        value = float(word)
-    except ValueError:
-        value = math.nan
-    if not kind[0](value):
-        raise InputError(f"{flag} takes {kind[1]}, not {word!r}.")
-    return value
 
 
 def _score_lines(y: Any, predicted: Any, regression: bool, task: str | None) -> list[str]:

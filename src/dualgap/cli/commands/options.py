@@ -21,6 +21,10 @@ def _one_character(text: str | None) -> str | None:
     return text
 
 
+def _lower_case(words: list[str] | None) -> list[str]:
+    return sorted({word.strip().lower() for word in words or ()})
+
+
 File = Annotated[
     Path, Argument(metavar="FILE", help="CSV, TSV, Parquet, xlsx or LIBSVM text; - is stdin.")
 ]
@@ -38,7 +42,10 @@ Header = Annotated[
     bool | None, Option("--header/--no-header", help="Whether there is a header, if misjudged.")
 ]
 Missing = Annotated[
-    list[str] | None, Option(metavar="TEXT", help="Another spelling of a missing value; repeats.")
+    list[str] | None,
+    Option(
+        metavar="TEXT", callback=_lower_case, help="Another spelling of a missing value; repeats."
+    ),
 ]
 Target = Annotated[
     str | None, Option(metavar="COLUMN", help="The true values, if not the column of training.")

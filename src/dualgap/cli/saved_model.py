@@ -1,7 +1,7 @@
 """A saved model of any kind, applied to the rows of a file."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,7 +20,6 @@ from dualgap.tables.cells import quoted
 from dualgap.tables.model import TableModel
 from dualgap.tables.schema import UNSEEN, Column, Columns, Indexed
 from dualgap.tables.table import Table
-from dualgap.tables.target import is_present
 
 
 class Batch(NamedTuple):
@@ -32,12 +31,11 @@ class Batch(NamedTuple):
     y: np.ndarray | None
 
 
-class Application:
+class SavedModel:
     """The model in `path`. `target` and `missing` are what the user says about the columns."""
 
-    def __init__(self, path: Path, target: str | None, missing: Sequence[str]) -> None:
-        self.saved, self.target = load(path), target
-        self.missing = tuple(word.strip().lower() for word in missing)
+    def __init__(self, path: Path, target: str | None, missing: tuple[str, ...] = ()) -> None:
+        self.saved, self.target, self.missing = load(path), target, missing
         # The columns are matched by name here, so the estimator is given plain arrays.
         warnings.filterwarnings("ignore", "X does not have valid feature names")
 
@@ -64,7 +62,7 @@ class Application:
             raise InputError(
                 f"{path}, {table.unit} {line}: the model was not trained on this class."
             )
-        present = is_present(model.target, y)
+        present = model.target.is_present(y)
         y = (y[present] - model.offset) / model.scale if classes is None else classes[y[present]]
         try:
             return dualgap.certify(estimator, model.encode(X[present]), y)

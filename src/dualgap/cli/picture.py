@@ -1,0 +1,35 @@
+"""The picture of `dualgap train --plot`."""
+
+from copy import copy
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dualgap.plot import save_fit_summary
+from dualgap.tables.dataset import Dataset
+from dualgap.tables.model import TableModel
+
+
+def draw(path: Path, model: TableModel, data: Dataset) -> None:
+    """Write the picture that suits `model` to `path`, with the target as it was typed."""
+    if model.target.categories is None:
+        estimator, y = _in_the_targets_units(model), data.y
+    else:
+        labels = np.array(model.target.categories, object)
+        estimator, y = copy(model.estimator).adopt(classes_=labels), labels[data.y]
+    names = model.feature_names()
+    numbers = len(model.encoder.numeric_)
+    names[:numbers] = [f"{name} (scaled)" for name in names[:numbers]]
+    save_fit_summary(path, estimator, model.encode(data.X), y, names)
+
+
+def _in_the_targets_units(model: TableModel) -> Any:
+    estimator, fitted = copy(model.estimator), model.estimator.model_
+    if hasattr(estimator, "epsilon"):
+        estimator.epsilon *= model.scale
+    weights = "dual_coef" if hasattr(fitted, "dual_coef") else "coef"
+    scaled = {weights: getattr(fitted, weights) * model.scale}
+    intercept = fitted.intercept * model.scale + model.offset
+    return estimator.adopt(model_=replace(fitted, intercept=intercept, **scaled))
