@@ -38,6 +38,13 @@ def inner(function: Function) -> Function:
     return function
 
 
+def inlined(function: Function) -> Function:
+    """`inner`, for a helper that runs once a row and makes no array: a call would cost more."""
+    options = _OPTIONS | {"forceinline": True, "_nrt": False}
+    _registrations.append(lambda extending: extending.register_jitable(**options)(function))
+    return function
+
+
 def implements(function: Callable[..., Any], **options: Any) -> Callable[[Function], Function]:
     """Register what compiled code runs for `function`: chosen by the types of its arguments."""
 
