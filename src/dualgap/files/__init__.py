@@ -63,17 +63,13 @@ def load(path: str | os.PathLike[str], *, n_features: int | None = None) -> Any:
     ValueError
         If the file is not a model, is cut short or changed, or is in a newer format.
     """
-    from dualgap.files.libsvm.estimator import to_estimator
-    from dualgap.files.libsvm.model import read_model
     from dualgap.files.models import checks, codec, container
 
     path = Path(path)
     if not container.is_container(path):
-        libsvm_model = read_model(path)
-        try:
-            return to_estimator(libsvm_model, n_features)
-        except InputError as error:
-            raise InputError(f"Cannot load {path}: {error}.") from None
+        from dualgap.files.libsvm.estimator import read_estimator
+
+        return read_estimator(path, n_features)
     tree, arrays = container.read(path)
     try:
         model = codec.decode(tree, arrays)

@@ -1,6 +1,7 @@
 """A LIBSVM model as one of our estimators."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,24 +9,25 @@ import scipy.sparse as sp
 
 import dualgap
 from dualgap.core.errors import InputError
-from dualgap.files.libsvm.model import ESTIMATORS, LibsvmModel
+from dualgap.files.libsvm.model import ESTIMATORS, read_model
 from dualgap.files.libsvm.prediction import kernel_model
 
 
-def to_estimator(model: LibsvmModel, n_features: int | None) -> Any:
-    """Return a fitted estimator that predicts as `model` does. It has no certificate.
+def read_estimator(path: Path, n_features: int | None) -> Any:
+    """Return a fitted estimator that predicts as the model in `path` does. It has no certificate.
 
     Feature 1 is its first column, unless the model has a feature 0.
     """
+    model = read_model(path)
     fields, vectors = model.fields, model.vectors
     if fields["nr_class"][0] < 2:
-        raise InputError("it has one class, and a classifier needs two")
+        raise InputError(f"{path} has one class, and a classifier needs two.")
     indices = vectors.indices - vectors.indices.all()
     least = int(indices.max(initial=0)) + 1
     if model.kernel_type == "precomputed":
         least = int(vectors.data.max(initial=1))
     if n_features is not None and n_features < least:
-        raise InputError(f"it has {least:,} features, which is more than n_features={n_features}")
+        raise InputError(f"{path} has {least:,} features: more than n_features={n_features}.")
     shape = vectors.shape[0], n_features or least
     functions = kernel_model(model, sp.csr_matrix((vectors.data, indices, vectors.indptr), shape))
     kernel = functions.kernel

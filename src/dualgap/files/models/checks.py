@@ -70,7 +70,7 @@ def _check_estimator(estimator: Any) -> Sizes:
         require(distinct == classes >= 2, "its classes are not two or more different labels")
     if "problems" in sizes:
         codes = estimator.certificate_.codes
-        require(len(codes) and set(codes.tolist()) <= set(Status), "a status is unknown")
+        require(len(codes) and 0 <= codes.min() <= codes.max() < len(Status), "a status is unknown")
     if isinstance(estimator.model_, KernelModel):
         _check_kernel_model(estimator.model_, classes, sizes)
     else:

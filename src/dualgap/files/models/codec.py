@@ -19,9 +19,13 @@ from dualgap.files.models.contents import fitted_attributes, known_class, record
 MAX_DEPTH = 16
 MAX_LABEL_CHARACTERS = 2**26
 
+_PLAIN = {type(None), bool, int, str}
+
 
 def encode(value: Any, arrays: Arrays) -> Any:
     """Return the tree for `value`, and put its arrays in `arrays`."""
+    if type(value) in _PLAIN:
+        return value
 
     def each(items: Any) -> list[Any]:
         return [encode(item, arrays) for item in items]
@@ -30,13 +34,12 @@ def encode(value: Any, arrays: Arrays) -> Any:
         return dict(zip(items, each(items.values()), strict=True))
 
     name = type(value).__name__
-    is_known = known_class(name) is type(value)
     match value:
         case np.generic() if value.dtype.kind in "biufU":
             return encode(float(value) if value.dtype.kind == "f" else value.item(), arrays)
         case float() if not math.isfinite(value):
             return {"float": str(value)}
-        case None | bool() | int() | float() | str():
+        case int() | float() | str():
             return value
         case tuple() | list():
             return each(value)
@@ -55,10 +58,10 @@ def encode(value: Any, arrays: Arrays) -> Any:
             return {"random_state": each([*value.get_state()][1:])}
         case Pipeline() if type(value) is Pipeline:
             return {"pipeline": each(value.steps)}
-        case BaseEstimator() if is_known:
+        case BaseEstimator() if known_class(name) is type(value):
             parameters, fitted = value.get_params(deep=False), fitted_attributes(value)
             return {"estimator": [name, named(parameters), named(fitted)]}
-        case _ if is_known:
+        case _ if known_class(name) is type(value):
             return {"record": [name, named(record_fields(value))]}
     if callable(value):
         raise InputError("a model file holds no code, such as a callable kernel")
@@ -73,6 +76,8 @@ def decode(tree: Any, arrays: Arrays, depth: int = 0) -> Any:
     """Return the value that `tree` describes, taking each array out of `arrays`."""
     if depth > MAX_DEPTH:
         raise InputError(f"it is nested more than {MAX_DEPTH} deep")
+    if type(tree) in _PLAIN or type(tree) is float:
+        return tree
 
     def one(branch: Any) -> Any:
         return decode(branch, arrays, depth + 1)
@@ -88,8 +93,6 @@ def decode(tree: Any, arrays: Arrays, depth: int = 0) -> Any:
             raise InputError(f"the fields of {name} are not those of this release") from error
 
     match tree:
-        case None | bool() | int() | float() | str():
-            return tree
         case list():
             return tuple(map(one, tree))
         case {"float": "inf" | "-inf" | "nan" as text}:

@@ -3,7 +3,6 @@
 The names of classes and fields here are the format. Files that use them must always load.
 """
 
-import dataclasses
 from typing import Any
 
 from sklearn import preprocessing
@@ -136,6 +135,7 @@ SCALERS = {
     "RobustScaler": _INPUT | dict.fromkeys(("center_", "scale_"), optional(_PER_FEATURE)),
     "Normalizer": _INPUT,
 }
+_PARTS = {cls.__name__: cls for cls in (*_RECORDS, Encoder)}
 
 
 def known_class(name: str) -> type | None:
@@ -144,12 +144,12 @@ def known_class(name: str) -> type | None:
         return getattr(dualgap, name)
     if name in SCALERS:
         return getattr(preprocessing, name)
-    return next((cls for cls in (*_RECORDS, Encoder) if cls.__name__ == name), None)
+    return _PARTS.get(name)
 
 
 def record_fields(record: Any) -> dict[str, Any]:
     """Return the fields of a dataclass, without what it has cached."""
-    return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
+    return {name: getattr(record, name) for name in record.__dataclass_fields__}
 
 
 def fitted_attributes(estimator: Any) -> dict[str, Any]:

@@ -28,10 +28,11 @@ def check_fields(
 ) -> None:
     """Check `values` in the order of their `specs`. One that is absent counts as None."""
     for name in values:
-        require(name in specs, f"{owner} has an unknown part, {name[:40]!r}")
+        if name not in specs:
+            raise InputError(f"{owner} has an unknown part, {name[:40]!r}")
     for name, spec in specs.items():
-        wrong = f"{owner}.{name} is absent, out of range, or of the wrong type or shape"
-        require(spec(values.get(name), sizes), wrong)
+        if not spec(values.get(name), sizes):
+            raise InputError(f"{owner}.{name} is absent, or has the wrong type, shape or range")
 
 
 def either(*specs: Spec) -> Spec:
