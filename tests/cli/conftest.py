@@ -2,7 +2,7 @@ from typing import NamedTuple
 
 import pytest
 
-from dualgap.cli import main
+from dualgap import cli
 
 
 class Outcome(NamedTuple):
@@ -18,7 +18,7 @@ def run(tmp_path, monkeypatch, capsys):
 
     def run(line, *more, code=0):
         with pytest.raises(SystemExit) as ending:
-            main([*line.split(), *more])
+            cli.run([*line.split(), *more])
         outcome = Outcome(ending.value.code, *capsys.readouterr())
         assert outcome.code == code, outcome.err
         return outcome

@@ -157,6 +157,13 @@ def test_scaling_saving_and_restoring(run):
         np.testing.assert_allclose(y, labels[rows], atol=1e-15)
 
 
+def test_scaling_warns_only_if_it_fills_sparse_rows(run):
+    Path("dense").write_text("1 1:-1 2:4\n1 1:2 2:1\n1 2:2\n")
+    Path("sparse").write_text("1 1:1\n1 2:1\n1 3:1\n")
+    assert run("svm-scale dense").err == run("svm-scale -l 0 sparse").err == ""
+    assert "3 entries became 9" in run("svm-scale sparse").err
+
+
 def test_the_range_file_is_libsvms(run):
     Path("rows").write_text("1 1:2 2:7\n3 1:4 2:7 4:-0.5\n")
     assert run("svm-scale -y 0 1 -s ranges rows").out == "0 1:-1 4:1 \n1 1:1 4:-1 \n"

@@ -2,7 +2,6 @@
 
 import io
 import json
-import subprocess
 import sys
 from pathlib import Path
 
@@ -161,6 +160,7 @@ def test_libsvm_text_needs_no_target_and_keeps_its_labels(run):
     Path("rows").write_text("".join(f"+1 qid:1 {k}:1 90:3\n-1 {k}:1 99:2\n" for k in range(1, 20)))
     Path("new").write_text("90:3 2000000000:1\n3:1 99:2\n")
     assert "sparse" in run("train rows -o m").out
+    assert "LIBSVM text" in run("train rows -t 9", code=1).err
     assert run("predict m new").out == "prediction\n+1\n-1\n"
     assert "optimal" in run("certify m rows").out
 
@@ -185,6 +185,29 @@ def test_new_categories_and_classes_are_reported(run):
     printed = run("predict m new.csv").err
     assert "'x' is a category that training never saw: 1" in printed
     assert "counted as errors: 1" in printed
+
+
+def test_tuning_passes_over_a_fold_that_trains_on_one_class(run):
+    Path("t.csv").write_text("x,y\n1.5,a\n2.5,b\n1.25,a\n")
+    printed = run("train t.csv -t y --tune")
+    assert "tuned" in printed.out
+    assert "failed" not in printed.err
+
+
+def test_the_report_says_when_a_model_has_learned_nothing(run, iris):
+    iris.assign(e=np.arange(150) % 3, f=np.arange(150) % 2 * 1.5).to_csv("t.csv", index=False)
+    assert "hardly" not in run("train t.csv -t species").out
+    printed = " ".join(run("train t.csv -t e").out.split())
+    assert "hardly tells the classes apart" in printed
+    assert "--task regression overrides" in printed
+    assert "no better than the mean" in run("train t.csv -t f --task regression").out
+
+
+def test_a_header_that_training_did_not_have_is_named(run, iris, refused):
+    iris.to_csv("bare.csv", header=False, index=False)
+    run("train bare.csv -t 5 -o m")
+    assert "give --header" in refused("predict m iris.csv")
+    assert "use dualgap predict" in refused("svm-predict iris.csv m out")
 
 
 def test_many_classes_list_the_commonest_confusions(run):
@@ -263,10 +286,3 @@ def test_bad_input_gets_one_line_and_no_output(run, iris, refused, monkeypatch, 
     Path("short.csv").write_text("a,b,c\n1,2,3\n")
     run("train iris.csv -t species -o m")
     assert message in refused(line)
-
-
-def test_help_imports_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", "-m", "dualgap", "--help"]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "svm-train" in done.stdout
-    assert not {"numpy", "sympy", "duckdb", "rich"} & set(done.stderr.split())

@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dualgap.core.errors import InputError
-from dualgap.files import text
+from dualgap.files import parquet, text
 from dualgap.files.reader import Format, read_batches, read_table
 from dualgap.files.sheets import sheet
 
@@ -103,6 +103,22 @@ def test_another_encoding_must_be_named(tmp_path, encoding):
     with pytest.raises(InputError, match=r"line 1: this is not UTF-8.*--encoding"):
         table_of(tmp_path, CLEAN.encode(encoding))
     assert_clean(table_of(tmp_path, CLEAN.encode(encoding), encoding=encoding))
+
+
+def test_a_stray_byte_is_traced_to_its_line(tmp_path):
+    with pytest.raises(InputError, match="line 5002: this is not UTF-8"):
+        table_of(tmp_path, b"x,y\n" + b"1,a\r\n" * 5000 + b"2,\xf6\n3,b\n")
+
+
+def test_parquet_in_batches_and_with_no_rows(tmp_path, monkeypatch):
+    monkeypatch.setattr(parquet, "BATCH_CELLS", 3)
+    path = tmp_path / "t.parquet"
+    duckdb.sql("FROM range(10)").write_parquet(str(path))
+    table = read_table(path, Format())
+    assert table.numbers(0).tolist() == (table.lines - 1).tolist() == list(range(10))
+    duckdb.sql("FROM range(0)").write_parquet(str(path))
+    with pytest.raises(InputError, match="has no rows"):
+        read_table(path, Format())
 
 
 def test_parquet_whose_name_looks_like_a_pattern_or_a_query(tmp_path):

@@ -5,7 +5,7 @@ import json
 import pytest
 import sympy as sp
 
-from dualgap.cli import main
+from dualgap import cli
 from dualgap.lagrange import check, maximize, minimize
 
 DISC = "x + y", ["x^2 + y^2 <= 2"]
@@ -85,7 +85,7 @@ def test_a_name_stays_text():
 
 def run(capsys, *arguments):
     with pytest.raises(SystemExit) as stop:
-        main(["kkt", *arguments])
+        cli.run(["kkt", *arguments])
     output = capsys.readouterr()
     return stop.value.code, output.out + output.err
 

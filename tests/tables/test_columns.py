@@ -1,9 +1,11 @@
 """How cells become features and targets."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from sklearn import metrics
 from sklearn.compose import make_column_transformer
@@ -70,13 +72,16 @@ def test_columns_that_cannot_help_are_left_out():
             "store_id": np.arange(n) % 3,
             "children": ["0", "1", "2", "0", "1", "3+"] * 10,
             "flag": ["x", ""] * 30,
+            "__index_level_0__": rng.permutation(n),
+            "uid": rng.permutation(n),
+            "sent": [f"Mar {k % 3 + 1}, 2020" for k in range(n)],
         }
     )
-    features, left_out = choose_columns(table, range(11))
+    features, left_out = choose_columns(table, range(14))
     assert left_out == {
         "k": "row number",
-        **dict.fromkeys(["CustomerId", "name", "ticket"], "identifier"),
-        "born": "dates",
+        **dict.fromkeys(["CustomerId", "name", "ticket", "__index_level_0__", "uid"], "identifier"),
+        **dict.fromkeys(["born", "sent"], "dates"),
         "site": "constant",
         "blank": "empty",
     }
@@ -90,6 +95,36 @@ def test_numbers_may_carry_one_unit():
     assert features.read(column(["3 mm", "4"]), None).tolist() == [[3], [4]]
     with pytest.raises(InputError, match="'3 cm' is not a number"):
         features.read(column(["3 cm"]), None)
+
+
+@pytest.mark.parametrize("spelling", ["({})", "{}-", "(${})"])
+def test_a_bookkeepers_minus(spelling):
+    values = np.arange(-20, 20) / 4
+    table = column([spelling.format(-value) if value < 0 else value for value in values])
+    assert choose_columns(table, [0])[0].read(table, None)[:, 0].tolist() == values.tolist()
+
+
+@pytest.mark.parametrize(
+    "others", [range(100, 900, 20), [f"{k}.5{'k' * (k % 2)}" for k in range(40)]]
+)
+def test_a_suffix_on_some_numbers_only_is_not_a_unit(others):
+    with pytest.raises(InputError, match="'5k' is not a number"):
+        choose_columns(column(["5k", *others]), [0])
+
+
+@pytest.mark.parametrize("decimal", [".", ",", None])
+@given(cells=st.lists(st.text("012.,-+eE_ ?NA(", max_size=5), min_size=1, max_size=3))
+@example(cells=["1,5", "NA", "-9"])
+@example(cells=["1.500", "2"])
+def test_a_column_of_plain_numbers_reads_as_its_cells_do_one_by_one(cells, decimal):
+    def read(*more):
+        try:
+            values, words = replace(column([*cells, *more]), decimal=decimal).parse(0, ("-9",))
+        except InputError as error:
+            return str(error)
+        return values[: len(cells)].tolist(), words[: len(cells)].tolist()
+
+    np.testing.assert_equal(read(), read("a word"))
 
 
 def test_names_match_across_case_spaces_and_underscores():

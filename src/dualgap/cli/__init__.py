@@ -1,5 +1,7 @@
 """The `dualgap` command."""
 
+import atexit
+import gc
 import io
 import sys
 import warnings
@@ -45,10 +47,18 @@ def _options(
     """Support vector machines that prove how close each fit is to its optimum."""
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
-    """Run the command. Bad input ends in one line on standard error, and exit status 1."""
+def main() -> None:
+    """Set the process up for one command, and run it."""
+    # Imports make many objects and no garbage. Searching them takes a quarter of a small job.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    run(sys.argv[1:])
+
+
+def run(arguments: Sequence[str]) -> None:
+    """Run a command. Bad input ends in one line on standard error, and exit status 1."""
     try:
         with warnings.catch_warnings():
             once = cache(note)

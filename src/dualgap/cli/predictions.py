@@ -17,6 +17,7 @@ from dualgap.core.errors import InputError
 from dualgap.tables.cells import quoted, readings
 from dualgap.tables.schema import UNSEEN, Columns
 from dualgap.tables.scores import new_score
+from dualgap.tables.small_jobs import uncompiled_if_small
 
 _FORMULA = re.compile(r"[\s\0]*(=|[-+@][-+]*[^-+])")
 
@@ -42,7 +43,8 @@ def write_predictions(
     for batch in batches:
         model = batch.model
         encoded = model.encode(batch.X)
-        predicted = model.predict_encoded(encoded)
+        vectors = len(getattr(model.estimator, "support_", ()))
+        predicted = uncompiled_if_small(model.predict_encoded, encoded, vectors)
         columns = _columns(batch, encoded, predicted, extras)
         if score is None:
             score = new_score(model.target)

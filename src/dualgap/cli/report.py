@@ -9,6 +9,7 @@ from rich.cells import cell_len
 from dualgap.cli.terminal import printable
 from dualgap.estimators.kernel.choice import USED_PARAMETERS
 from dualgap.problems.certificate import Certificate
+from dualgap.tables.cells import readings
 
 _MAX_CLASSES_IN_A_MATRIX = 12
 _MAX_LISTED = 20
@@ -22,6 +23,8 @@ def training(summary: dict[str, Any], certificate: Certificate) -> str:
         task = (
             f"classification of {summary['target']} into {len(classes)} classes: {_list(classes)}"
         )
+    if classes and len(classes) > 2 and all(map(readings, classes)):
+        task += " (--task regression overrides)"
     if held_out["folds"] > 1:
         method = f"{held_out['folds']}-fold cross-validation"
     else:
@@ -30,10 +33,11 @@ def training(summary: dict[str, Any], certificate: Certificate) -> str:
     parts = [
         _fields([*_reading(summary["read"]), ("Task", task), ("Model", _model(summary["model"]))]),
         scores(f"Scores on {method}", held_out["score"], held_out["baseline"], classes),
+        _advice(held_out["score"], held_out["baseline"]),
         repr(certificate),
         printable(f"Saved to {saved}." if saved else "Not saved: give -o MODEL to keep the model."),
     ]
-    return "\n\n".join(parts)
+    return "\n\n".join(filter(None, parts))
 
 
 def scores(
@@ -69,6 +73,14 @@ def grid(rows: Sequence[Sequence[str]]) -> str:
         cells = [row[0] + pads[0], *map(str.__add__, pads[1:], row[1:])]
         lines.append("  " + "   ".join(cells).rstrip())
     return "\n".join(lines)
+
+
+def _advice(score: dict[str, Any], baseline: dict[str, Any]) -> str:
+    if "rmse" in score:
+        return "The model does no better than the mean." * (score["rmse"] >= baseline["rmse"])
+    if score["balanced_accuracy"] < baseline["balanced_accuracy"] + 0.05:
+        return "The model hardly tells the classes apart. --tune, or --balanced, may help."
+    return ""
 
 
 def _figure(value: float, any_size: bool) -> str:

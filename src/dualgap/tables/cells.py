@@ -2,8 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import islice
+
+import numpy as np
+
+from dualgap.core.arrays import Floats
 
 MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
 """The spellings of a missing value in any column, in lower case."""
@@ -31,11 +35,14 @@ _PLAIN = {
     ",": str.maketrans(",", ".", ". '’"),
 }
 _SIGNS = str.maketrans("−", "-", "$€£¥₹")
+_BOOKKEEPERS_MINUS = re.compile(r"\((\d.*)\)|(\d.*)-")
 
 
 def readings(cell: str) -> dict[str, float]:
     """Return the value of `cell` under each decimal mark, "." or ",", that makes it a number."""
     text = unicodedata.normalize("NFKC", cell).lower().translate(_SIGNS).strip()
+    if negative := _BOOKKEEPERS_MINUS.fullmatch(text):
+        text = f"-{negative[1] or negative[2]}"
     divisor = 100 if text.endswith("%") else 1
     text = text.removesuffix("%").rstrip()
     return {
@@ -43,6 +50,17 @@ def readings(cell: str) -> dict[str, float]:
         for mark, spelling in _SPELLINGS.items()
         if spelling.fullmatch(text)
     }
+
+
+def plain_numbers(cells: np.ndarray, decimal: str | None, missing: Collection[str]) -> Floats:
+    """Convert many cells at once, or raise a `ValueError` if some need their `readings`."""
+    cells = np.strings.lower(cells) if missing else cells.copy()
+    for word in ("", "?", "NA", "NULL", *missing):
+        cells[cells == word] = "nan"
+    for misread in "_" if decimal == "." else "_.":  # Python takes the code 12_34 for a number
+        if (np.strings.find(cells, misread) >= 0).any():
+            raise ValueError
+    return (np.strings.replace(cells, ",", ".") if decimal == "," else cells).astype(float)
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:

@@ -7,18 +7,18 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from dualgap.core.errors import InputError
-from dualgap.tables.cells import MISSING, category_key, readings
+from dualgap.tables.cells import MISSING, MISSING_NUMBER, category_key, readings
 from dualgap.tables.schema import Column, Columns
 from dualgap.tables.table import Table
 
 _ID_NAME = re.compile(
-    r"(?i:(^|[\W_])id$|^id[\W_]|^unnamed|^(index|idx|no|nr|#|row\W?(number|names)?)\.?$)"
+    r"(?i:(^|[\W_])u?id$|^id[\W_]|^unnamed|^(index|idx|no|nr|#|row\W?(number|names)?)\.?$)"
     r"|[a-z]I[dD]$|^__index_level_\d+__$|^level_0$"  # the last two are pandas' row labels
 )
 _MEASURE = re.compile(r"[-+]?[\d.,]++ ?+(\D{1,12})")
 _DATE = re.compile(
-    r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d\d){1,2}|\d\d?[- ][^\W\d]{3,9}[- ]\d{2,4})"
-    r"([ T]\d\d?:\d\d.*)?"
+    r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d\d){1,2}|\d\d?[- ][^\W\d]{3,9}[- ]\d{2,4}"
+    r"|[^\W\d]{3,9}\.? \d\d?, \d{4})([ T]\d\d?:\d\d.*)?"
 )
 
 
@@ -37,7 +37,8 @@ def choose_columns(
     for position in candidates:
         column = describe(table, position, missing, position in categorical)
         wanted = position in forced or position in categorical
-        if not wanted and (reason := _reason_to_leave_out(table, column)):
+        why_not = _why_not_numbers if column.categories is None else _why_not_text
+        if not wanted and (reason := why_not(table, column)):
             left_out[column.name] = reason
         else:
             columns.append(column)
@@ -56,21 +57,24 @@ def describe(table: Table, position: int, missing: tuple[str, ...], categorical:
         return Column(table.names[position], position, None, missing)
     if not categorical and (unit := _unit(table, position, missing)):
         return Column(table.names[position], position, None, missing, unit)
-    absent = {"", *missing} if categorical else {*MISSING, *missing}
-    return Column(table.names[position], position, _categories(table, position, absent), missing)
+    texts = _texts(table, position, {"", *missing} if categorical else {*MISSING, *missing})
+    return Column(table.names[position], position, _categories(texts, table.decimal), missing)
 
 
-def _categories(table: Table, position: int, absent: set[str]) -> tuple[str, ...]:
+def _texts(table: Table, position: int, absent: set[str]) -> Counter[str]:
+    counts = Counter(table.cells[:, position].tolist())
+    return Counter({text: count for text, count in counts.items() if text.lower() not in absent})
+
+
+def _categories(texts: Counter[str], decimal: str | None) -> tuple[str, ...]:
     """Return the commonest spelling of each category: numbers by size, and then words."""
-    texts, which = table.distinct(position)
-    spellings: dict[str, Counter[str]] = {}
-    for text, count in zip(texts, np.bincount(which), strict=True):
-        if text.lower() not in absent:
-            spellings.setdefault(category_key(text, table.decimal), Counter())[text] = count
-    # Categories are kept as typed, unless their meaning rests on this file's decimal mark.
-    typed = {key: counts.most_common(1)[0][0] for key, counts in spellings.items()}
+    typed: dict[str, str] = {}
+    for text, _ in texts.most_common():
+        key = category_key(text, decimal)
+        # Categories are kept as typed, unless their meaning rests on this file's decimal mark.
+        typed.setdefault(key, key if decimal == "," and category_key(text) != key else text)
     order = sorted(typed, key=lambda key: (readings(key).get(".", np.inf), key))
-    return tuple(typed[key] if category_key(typed[key]) == key else key for key in order)
+    return tuple(typed[key] for key in order)
 
 
 def _holds_numbers(table: Table, position: int, missing: tuple[str, ...]) -> bool:
@@ -81,19 +85,33 @@ def _holds_numbers(table: Table, position: int, missing: tuple[str, ...]) -> boo
     numbers = values[~np.isnan(values)]
     varied = len(np.unique(numbers)) > min(12, len(numbers) / 2)
     few_words = len(set(table.cells[words, position].tolist())) <= min(2, len(numbers) // 2)
-    return varied and (few_words or len(numbers) >= 9 * words.sum())
+    least_share = 0.9 if (numbers == np.rint(numbers)).all() else 0.25  # codes have no fractions
+    return varied and (few_words or len(numbers) >= least_share * (len(numbers) + words.sum()))
 
 
 def _unit(table: Table, position: int, missing: tuple[str, ...]) -> str:
     """Return the word that follows every number of a column such as 39.1 mm, if there is one."""
-    texts, _ = table.distinct(position)
-    units = {match[1] for text in texts if (match := _MEASURE.fullmatch(text))}
-    if len(units) != 1 or len(texts) <= 12:
+    texts = _texts(table, position, {*MISSING_NUMBER, *missing})
+    first = _MEASURE.fullmatch(next(iter(texts)))
+    # Beside bare numbers, the k of 5k may well mean a thousand.
+    if not first or len(texts) <= 12 or not all(text.endswith(first[1]) for text in texts):
         return ""
-    return "" if table.parse(position, missing, unit := units.pop())[1].any() else unit
+    return "" if table.parse(position, missing, first[1])[1].any() else first[1]
 
 
-def _reason_to_leave_out(table: Table, column: Column) -> str | None:
+def _why_not_text(table: Table, column: Column) -> str | None:
+    """Return the reason to leave a column of text out, if there is one."""
+    texts = _texts(table, column.position, {*MISSING, *column.missing})
+    count, present = len(column.categories or ()), texts.total()
+    if count == 1 and present == len(table):
+        return "constant"
+    if all(map(_DATE.fullmatch, texts)):
+        return "dates"
+    return "identifier" if count > max(present / 2, min(20, len(table) - 1)) else None
+
+
+def _why_not_numbers(table: Table, column: Column) -> str | None:
+    """Return the reason to leave a column of numbers out, if there is one."""
     try:
         values = column.read(table, column.position)
     except InputError as error:
@@ -104,10 +122,6 @@ def _reason_to_leave_out(table: Table, column: Column) -> str | None:
         return "empty"
     if count == 1 and len(present) == len(values):
         return "constant"
-    if column.categories is not None:
-        if all(_DATE.fullmatch(category) for category in column.categories):
-            return "dates"
-        return "identifier" if count > max(len(present) / 2, min(20, len(values) - 1)) else None
     if (present != np.rint(present)).any():
         return None
     nameless_first = column.position == 0 and column.name == "column 1"

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,7 +12,14 @@ import scipy.sparse as sp
 
 from dualgap.core.arrays import Floats, Indices, Mask, Rows
 from dualgap.core.errors import InputError
-from dualgap.tables.cells import MAX_NUMBER, MISSING_NUMBER, name_key, quoted, readings
+from dualgap.tables.cells import (
+    MAX_NUMBER,
+    MISSING_NUMBER,
+    name_key,
+    plain_numbers,
+    quoted,
+    readings,
+)
 
 BATCH_CELLS = 2**18
 
@@ -105,6 +113,8 @@ class Table:
 
     def describe_names(self) -> str:
         """Return a sentence that says which columns there are."""
+        if self.indexed is not None:
+            return "It is LIBSVM text, in which the first number of each line is the target."
         if not self.has_header:
             return f"The file has no header; its columns are 1 to {len(self.names)}."
         more = f" and {len(self.names) - 15:,} more" if len(self.names) > 15 else ""
@@ -139,14 +149,9 @@ class Table:
         return {}
 
     def _parse(self, column: int, missing: Collection[str], unit: str) -> tuple[Floats, Mask]:
-        cells = self.cells[:, column].copy()
-        # Python would take the code 12_34 for a number.
-        if self.decimal == "." and not missing and (np.strings.find(cells, "_") < 0).all():
-            try:
-                cells[cells == ""] = "nan"
-                return cells.astype(float), np.zeros(len(self), bool)
-            except ValueError:
-                pass
+        with suppress(ValueError):
+            plain = plain_numbers(self.cells[:, column], self.decimal, missing)
+            return plain, np.zeros(len(self), bool)
         texts, which = self.distinct(column)
         values, words = np.full(len(texts), np.nan), np.zeros(len(texts), bool)
         for k, text in enumerate(texts):
@@ -165,9 +170,12 @@ class Table:
     def numbers(self, column: int, missing: Collection[str] = (), unit: str = "") -> Floats:
         """Return a column's numbers, with NaN where they are missing. Words are an error."""
         values, words = self.parse(column, missing, unit)
+        cure = "Correct it, or list it under --missing."
         if words.any():
-            cure = "Correct it, or list it under --missing."
+            if words[0] and self.lines[0] == 1 and not self.has_header:
+                cure += " If this line is a header, give --header."
             raise self.fault(int(words.argmax()), column, f"is not a number. {cure}")
         if (large := abs(values) > MAX_NUMBER).any():
-            raise self.fault(int(large.argmax()), column, f"is beyond the limit, ±{MAX_NUMBER:g}.")
+            cause = f"is beyond the limit, ±{MAX_NUMBER:g}. {cure}"
+            raise self.fault(int(large.argmax()), column, cause)
         return values

@@ -38,13 +38,14 @@ class Recipe:
         columns = self.features.columns if isinstance(self.features, Columns) else ()
         encoder = Encoder(tuple(k for k, c in enumerate(columns) if c.categories is not None))
         steps = Pipeline([("encoder", encoder), ("svm", clone(self.estimator))])
-        if self.tune:
+        splits = folds(y, FOLDS, self.seed) if self.tune else []
+        if splits := [(train, test) for train, test in splits if np.ptp(y[train]) > 0]:
             from dualgap.search import GridSearchCV
 
             scoring = "neg_mean_squared_error" if self.target.categories is None else "accuracy"
             if getattr(self.estimator, "class_weight", None) == "balanced":
                 scoring = "balanced_accuracy"
-            search = GridSearchCV(steps, "auto", scoring=scoring, cv=folds(y, FOLDS, self.seed))
+            search = GridSearchCV(steps, "auto", scoring=scoring, cv=splits)
             steps = search.fit(X, y).best_estimator_
         else:
             steps.fit(X, y)

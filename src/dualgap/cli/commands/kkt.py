@@ -32,7 +32,7 @@ def kkt(
         float, typer.Option(metavar="SECONDS", help="The most time to spend.")
     ] = 10,
 ) -> None:
-    """Solve a constrained problem by Lagrange multipliers, and show the working.
+    """Solve a constrained problem by its KKT conditions, step by step.
 
     \b
     dualgap kkt --min "x1^2+x2^2" --st "x1-x2=3" --st "(x1-3)^2+x2^2<=2"

@@ -72,10 +72,13 @@ def svm_predict(context: Context) -> None:
     from dualgap.files.libsvm.data import read_batches
     from dualgap.files.libsvm.model import read_model
     from dualgap.files.libsvm.prediction import Predictor
+    from dualgap.files.models.container import is_container
     from dualgap.files.text import read_lines
 
     flags, (data, model_file, output) = read_words(context, PREDICT, (3,))
     check_output(output, data, model_file)
+    if model_file.is_file() and is_container(model_file):
+        raise InputError(f"{model_file} is not in LIBSVM's format; use dualgap predict.")
     model, probabilities = read_model(model_file), bool(flags.get("b"))
     if probabilities and not model.has_probabilities:
         raise InputError(f"{model_file} has no probabilities; train it with -b 1.")
@@ -138,7 +141,7 @@ def svm_scale(context: Context) -> None:
         if "s" in flags:
             with atomic_write(flags["s"]) as saved:
                 saved.write(ranges.text())
-    if entries > X.nnz:
+    if entries > 2 * X.nnz:
         note(f"Warning: {X.nnz:,} entries became {entries:,}. With -l 0, zeros stay zeros.")
 
 

@@ -32,7 +32,7 @@ def predict(
     encoding: options.Encoding = "utf-8",
     as_json: options.Json = False,
 ) -> None:
-    """Predict each row of a file, as CSV, and score that if the file has the target."""
+    """Predict each row of a file, and score any that have a target."""
     from dualgap.cli import report, summary
     from dualgap.cli.predictions import Extras, write_predictions
     from dualgap.cli.saved_model import SavedModel

@@ -46,13 +46,15 @@ def train(
     ] = None,
     degree: Annotated[int | None, Option(help="The degree of poly.")] = None,
     coef0: Annotated[float | None, Option(help="The constant in poly and sigmoid.")] = None,
-    nu: Annotated[float | None, Option(help="The share of margin errors; implies nu.")] = None,
+    nu: Annotated[
+        float | None, Option(help="The share of margin errors; implies --model nu.")
+    ] = None,
     epsilon: Annotated[
         float | None, Option(help="Errors that cost nothing, in standard deviations of the target.")
     ] = None,
     penalty: Annotated[
         Literal["l2", "l1", "elasticnet", "none"] | None,
-        Option(help="The penalty on a linear model's weights; implies hinge."),
+        Option(help="The penalty on a linear model's weights; implies --model hinge."),
     ] = None,
     reg: Annotated[float | None, Option(help="The strength of hinge's penalty.")] = None,
     balanced: Annotated[bool, Option("--balanced", help="Give each class equal weight.")] = False,
@@ -82,7 +84,7 @@ def train(
     ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Train a model on a table or LIBSVM text, and report how good it is."""
+    """Train on a table or LIBSVM text, and score the model."""
     from dualgap.cli import report, summary
     from dualgap.cli.estimators import choose_estimator
     from dualgap.files import save

@@ -13,6 +13,7 @@ from dualgap.files.libsvm.probability import class_probabilities, inlier_probabi
 from dualgap.kernels.functions import Kernel
 from dualgap.problems.kernel.model import KernelModel
 from dualgap.tables.schema import Indexed
+from dualgap.tables.small_jobs import uncompiled_if_small
 from dualgap.tables.table import Table
 
 
@@ -58,9 +59,15 @@ class Predictor:
 
     def predict(self, batch: Table) -> tuple[Floats, Iterator[str]]:
         """Return the predictions for `batch`, and the lines of the output file."""
-        model, fields, X = self.model, self.model.fields, self._rows(batch)
+        table = uncompiled_if_small(self._results, self._rows(batch), len(self.functions.support))
+        line = "%.17g" + " %g" * (table.shape[1] - 1) + "\n"
+        return table[:, 0].copy(), (line % tuple(row) for row in table.tolist())
+
+    def _results(self, X: Rows) -> Floats:
+        """Return each row's prediction, followed by any probabilities."""
+        model, fields, rows = self.model, self.model.fields, X.shape[0]
         classes = len(self.functions.counts)
-        chances: Floats = np.empty((len(batch), 0))
+        chances: Floats = np.empty((rows, 0))
         if not model.classifies:
             predicted = self.functions.values(X)[:, 0]
             if self.probabilities:
@@ -68,17 +75,15 @@ class Predictor:
             if not model.regresses:
                 predicted = np.where(predicted > 0, 1, -1)
         elif classes == 1:
-            predicted = fields["label"].repeat(len(batch))
-            chances = np.ones((len(batch), int(self.probabilities)))
+            predicted = fields["label"].repeat(rows)
+            chances = np.ones((rows, int(self.probabilities)))
         elif self.probabilities:
             decisions = self.functions.values(X) * (-1 if classes == 2 else 1)
             chances = class_probabilities(decisions, fields["probA"], fields["probB"], classes)
             predicted = fields["label"][chances.argmax(axis=1)]
         else:
             predicted = fields["label"][self.functions.winners(X, None, break_ties=False)]
-        line = "%.17g" + " %g" * chances.shape[1] + "\n"
-        rows = np.column_stack([predicted, chances]).tolist()
-        return predicted.astype(float), (line % tuple(row) for row in rows)
+        return np.column_stack([predicted, chances])
 
     def _rows(self, batch: Table) -> Rows:
         if self.model.kernel_type != "precomputed":

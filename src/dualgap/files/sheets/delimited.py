@@ -4,8 +4,6 @@ import csv
 from collections.abc import Iterator
 from itertools import chain
 
-from clevercsv import Sniffer
-
 from dualgap.core.errors import InputError
 from dualgap.files.sheets.sheet import Row, Sheet
 
@@ -16,6 +14,8 @@ def read_delimited(
     source: str, head: list[str], rest: Iterator[str], separator: str | None
 ) -> Sheet:
     """Return the rows of the text that starts with the lines `head`."""
+    from clevercsv import Sniffer  # it takes a fifth of a second to load
+
     sample = "".join(line[:2000].rstrip("\n") + "\n" for line in head if line.strip())
     sample = sample.replace("\0", "")
     found = Sniffer().sniff(sample, delimiters=[separator] if separator else [*",;\t| "])
