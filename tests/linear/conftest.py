@@ -1,13 +1,17 @@
+import math
+
 import pytest
 
-from dualgap.solvers.linear import automatic, curvature
+from dualgap.solvers.linear import effort
+from dualgap.solvers.linear.newton import curvature
 
 
-@pytest.fixture(params=["descent", "newton", "conjugate gradients"])
+@pytest.fixture(params=["descent", "interior point", "newton", "conjugate gradients"])
 def method(request, monkeypatch):
-    """Makes every fit use one method."""
-    budget = 1e10 if request.param == "descent" else 0
-    monkeypatch.setattr(automatic, "_newton_work", lambda problem, whole: budget)
+    """Makes every fit begin with one method, where that applies."""
+    if request.param != "interior point":
+        monkeypatch.setattr(effort, "of_interior", lambda task: math.inf)
+        monkeypatch.setattr(effort, "of_newton", lambda task: 1e10 * (request.param == "descent"))
     if request.param == "conjugate gradients":
         monkeypatch.setattr(curvature, "LARGEST_FORMED", 1)
     return request.param

@@ -92,6 +92,12 @@ def test_float32_rows_are_scored_in_float64():
     assert_allclose(model.decision_function(rows), model.decision_function(rows.astype(float)))
 
 
+def test_a_few_sparse_rows_are_scored_like_dense_ones():
+    rows = sp.random_array((30, 50_000), density=1e-3, format="csr", rng=0)
+    model = LinearSVC().fit(rows, np.arange(30) % 3)
+    assert_allclose(model.decision_function(rows[:4]), model.decision_function(rows[:4].toarray()))
+
+
 def test_class_weights_must_leave_two_classes():
     with pytest.raises(ValueError, match="two classes"):
         HingeClassifier(class_weight={0: 0, 1: 0}).fit(X, y)

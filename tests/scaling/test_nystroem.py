@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize
 from sklearn.datasets import load_digits, make_classification, make_moons
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
 from sklearn.pipeline import make_pipeline
@@ -25,7 +25,7 @@ from dualgap.kernels import columns
 from dualgap.kernels.functions import Kernel
 from dualgap.problems.nystroem.features import FeatureMap
 from dualgap.problems.nystroem.sample import draw
-from dualgap.solvers.linear import curvature
+from dualgap.solvers.linear.newton import curvature
 
 X, Y = make_classification(900, 6, n_informative=4, n_classes=3, random_state=0)
 
@@ -217,3 +217,9 @@ def test_refusals():
 
 def test_scikit_learns_checks():
     check_estimator(NystroemSVC(n_components=20), on_skip=None)
+
+
+@pytest.mark.parametrize("name", ["components_", "dual_coef_", "intercept_", "gamma_"])
+def test_attributes_need_a_fit(name):
+    with pytest.raises(NotFittedError):
+        getattr(NystroemSVC(), name)

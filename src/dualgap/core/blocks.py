@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from dualgap.core.arrays import Floats, Rows, spans
+from dualgap.core.rows import as_csr
 from dualgap.core.run import Run
 
 Sums = tuple[Any, ...]
@@ -92,9 +93,8 @@ def _view(whole: StoredBlock, span: slice) -> StoredBlock:
     X = whole.X
     if isinstance(X, np.ndarray):
         rows = X[span]
-    else:  # slicing would copy, and so would the constructor, which prunes small views
+    else:  # slicing would copy
         starts = X.indptr[span.start : span.stop + 1]
-        rows = type(X)((span.stop - span.start, X.shape[1]), dtype=X.dtype)
         stored = slice(starts[0], starts[-1])
-        rows.data, rows.indices, rows.indptr = X.data[stored], X.indices[stored], starts - starts[0]
+        rows = as_csr(X.data[stored], X.indices[stored], starts - starts[0], X.shape[1])
     return StoredBlock(rows, whole.y[span], whole.costs[span])

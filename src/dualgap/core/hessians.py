@@ -5,7 +5,7 @@ a row's amounts are equal or 0, and the mean of the scores that count is removed
 """
 
 import numpy as np
-from numba import uint64
+from numpy import uint64
 
 from dualgap.core.arrays import Floats, Indices, Mask
 from dualgap.core.compiled import compiled

@@ -7,7 +7,7 @@ rows × width. Parts are independent problems, and only the `live` ones are work
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from numba import uint64
+from numpy import uint64
 
 from dualgap.core.arrays import Floats, Indices, Mask
 from dualgap.core.compiled import compiled

@@ -4,24 +4,18 @@ Each row is read as `(x − centre, bias)`, without a copy: weights have one ent
 are features, and the last is the intercept.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from llvmlite import ir
-from numba import int64, uint64, void
-from numba.core import cgutils
-from numba.extending import intrinsic, overload, register_jitable
+from numpy import int64, uint64
 
 from dualgap.core.arrays import Floats, Indices, Rows, spans
-from dualgap.core.compiled import compiled
+from dualgap.core.compiled import compiled, implements, inlined
 from dualgap.core.run import Run
 
 TILE = 32_768  # entries that stay in the L2 cache while they are used again
-
-
-inlined = register_jitable(forceinline=True, _nrt=False, error_model="numpy")
-"""For compiled helpers that run once a row: a call and its reference counts cost more than they."""
 
 
 class Packed(NamedTuple):
@@ -62,24 +56,21 @@ def _fetch(array: np.ndarray, at: int) -> None:
     """In compiled code, ask the processor to bring `array[at]` into its cache."""
 
 
-@overload(_fetch, inline="always")
-def _compiled_fetch(array: np.ndarray, at: int) -> Any:
-    def fetch(array: np.ndarray, at: int) -> None:
-        _fetch_instruction(array, at)
+@implements(_fetch, forceinline=True, _nrt=False)
+def _compiled_fetch(*_: Any) -> Callable[..., None]:
+    from llvmlite import ir
+    from numba import extending, types
+    from numba.core.cgutils import int32_t, voidptr_t
 
-    return fetch
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [voidptr_t, *[int32_t] * 3])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [voidptr_t], kind)
+        builder.call(hint, [address, *map(int32_t, (0, 2, 1))])  # read, keep, data
 
-
-@intrinsic
-def _fetch_instruction(context: Any, array: Any, at: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, args[0]).data
-        address = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        hint = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
-        builder.call(hint, [address, *map(cgutils.int32_t, (0, 2, 1))])  # read, keep, data
-
-    return void(array, uint64), build
+    hint = extending.intrinsic(lambda _, array, at: (types.void(array, types.uint64), generate))
+    return lambda *arguments: hint(*arguments)
 
 
 @inlined
@@ -160,7 +151,12 @@ def compress(X: Floats, run: Run) -> Rows:
     starts = np.concatenate([[0], *counts]).cumsum()
     values, columns = np.empty(starts[-1], X.dtype), np.empty(starts[-1], np.int32)
     run.map(lambda at: _store(_frozen(X[at]), X.shape[1], starts[at], values, columns), tiles)
-    rows = sp.csr_array(X.shape, dtype=X.dtype)  # the other constructors would widen the indices
+    return as_csr(values, columns, starts, X.shape[1])
+
+
+def as_csr(values: Floats, columns: Indices, starts: Indices, features: int) -> Rows:
+    """Return CSR rows on these very arrays. SciPy's constructor would copy views and indices."""
+    rows = sp.csr_array((len(starts) - 1, features), dtype=values.dtype)
     rows.data, rows.indices, rows.indptr = values, columns, starts
     return rows
 

@@ -15,12 +15,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
 from dualgap.core.arrays import Floats, Rows
-from dualgap.core.blocks import Block, StoredBlock, Sums
+from dualgap.core.blocks import Block, StoredBlock
 from dualgap.core.data import Data
 from dualgap.core.errors import InputError
 from dualgap.estimators.deferred import dask_rows, is_dask
 from dualgap.estimators.inputs import check_data, check_rows, check_weights
-from dualgap.estimators.kernel.choice import entry_variance
 from dualgap.problems.linear.problem import Problem
 
 _CHECKED_ROWS = 1000  # of a chunk, by which to tell that it was computed again as it first was
@@ -91,13 +90,6 @@ def pose_on_shards(estimator: Any, summary: Data) -> tuple[Problem, Any]:
     problem, costs = estimator.pose(summary)
     summary.X.transform(_weigh, costs / summary.weights)
     return problem, summary.X
-
-
-def shard_variance(summary: Data) -> float:
-    """Return the `entry_variance` of all the shards' rows, before a problem is posed on them."""
-    weight = summary.weights.sum()
-    mean = summary.X.reduce(_entry_sum, None)[0] / weight
-    return float(summary.X.reduce(_spread_around, mean)[0] / weight)
 
 
 def _is_unsized(values: Any) -> bool:
@@ -173,15 +165,3 @@ def _to_block(classes: np.ndarray, checksums: Floats, chunk: _Chunk) -> StoredBl
 def _weigh(block: Block, factors: Floats) -> StoredBlock:
     factor = factors[block.y.astype(np.intp)] if len(factors) > 1 else factors
     return StoredBlock(block.X, block.y, factor * block.costs)
-
-
-def _entry_sum(block: Block, state: Any, _: None) -> tuple[Any, Sums]:
-    return state, (np.sum(block.costs @ block.X) / block.X.shape[1],)
-
-
-def _spread_around(block: Block, state: Any, mean: float) -> tuple[Any, Sums]:
-    if (weight := block.costs.sum()) == 0:
-        return state, (0.0,)
-    own_mean = _entry_sum(block, state, None)[1][0] / weight
-    within = entry_variance(Data(block.X, block.y, block.costs, np.empty(0)))
-    return state, (weight * (within + (own_mean - mean) ** 2),)

@@ -1,19 +1,26 @@
 """A fresh certificate for a fitted linear model, ours or scikit-learn's."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
+from dualgap.core.arrays import Floats
+from dualgap.core.blocks import StoredBlock
+from dualgap.core.data import Data
 from dualgap.core.errors import InputError
+from dualgap.core.run import Run
 from dualgap.estimators.inputs import check_data
 from dualgap.estimators.linear.base import LinearEstimator, weights_for
 from dualgap.estimators.linear.svc import LinearSVC
 from dualgap.estimators.linear.svr import LinearSVR
 from dualgap.problems.certificate import Certificate, Status, earned_codes, relative_gaps
 from dualgap.problems.linear.bounds import assess
-from dualgap.solvers.linear.automatic import Start, solve
+from dualgap.problems.linear.problem import Problem, Solution
+from dualgap.solvers.linear.automatic import solve
+from dualgap.solvers.linear.task import Start
 
 
 def certify_linear(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Certificate:
@@ -31,17 +38,33 @@ def certify_linear(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Cer
         twin = kind(**shared, penalize_intercept=True)
     seen = {"n_features_in_", "feature_names_in_"}
     twin.adopt(**{name: getattr(model, name) for name in seen if hasattr(model, name)})
-    data = check_data(twin, X, y, sample_weight, reset=False)
-    if is_classifier(model) and not np.array_equal(data.classes, model.classes_):
-        raise InputError(f"y has the classes {data.classes}, but the model has {model.classes_}.")
-
-    problem, whole = twin.pose_on_rows(data)
+    problem, whole = twin.pose_on_rows(check_same_data(twin, model, X, y, sample_weight))
     W = weights_for(problem, model.coef_, model.intercept_)
     if W is None:
         raise InputError(f"coef_ has shape {model.coef_.shape}, which does not fit X and y.")
     with twin.set_params(time_limit=None, verbose=0).start_run() as run:
-        best = solve(problem, whole, run, min(model.tol, 1e-4) / 100, -1, Start(W))
-        own = assess(problem, whole, W, best.duals, model.tol, Status.UNCONVERGED, run).certificate
+        best = solve(problem, whole, run, closer(model.tol), -1, Start(W))
+        return measure_against(best, problem, whole, W, model.tol, run)
+
+
+def check_same_data(checker: Any, model: Any, X: Any, y: Any, sample_weight: Any) -> Data:
+    """Return the data as `checker` would take it, if its classes are those of `model`."""
+    data = check_data(checker, X, y, sample_weight, reset=False)
+    if is_classifier(model) and not np.array_equal(data.classes, model.classes_):
+        raise InputError(f"y has the classes {data.classes}, but the model has {model.classes_}.")
+    return data
+
+
+def closer(tol: float) -> float:
+    """Return the gap to solve to, for a lower bound that can judge a model at `tol`."""
+    return min(tol, 1e-4) / 100
+
+
+def measure_against(
+    best: Solution, problem: Problem, whole: StoredBlock, W: Floats, tol: float, run: Run
+) -> Certificate:
+    """Return the certificate of `W`, with the duals and the lower bound of `best`."""
+    own = assess(problem, whole, W, best.duals, tol, Status.UNCONVERGED, run).certificate
     duals = np.maximum(own.duals, best.certificate.duals)
-    codes = earned_codes(relative_gaps(own.primals, duals) <= model.tol, Status.UNCONVERGED)
-    return Certificate(own.primals, duals, own.kkt_violations, codes, own.note)
+    codes = earned_codes(relative_gaps(own.primals, duals) <= tol, Status.UNCONVERGED)
+    return replace(own, duals=duals, codes=codes)

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import ClassifierMixin
 
 from dualgap.core.arrays import Floats, spans
 from dualgap.core.blocks import Blocks, StoredBlock
@@ -13,14 +12,16 @@ from dualgap.core.data import Data
 from dualgap.core.errors import InputError
 from dualgap.core.run import Run
 from dualgap.estimators.base import Estimator
-from dualgap.estimators.deferred import deferred_on_dask
 from dualgap.estimators.inputs import class_weights
+from dualgap.estimators.linear.scores import ScoreClassifier
 from dualgap.estimators.parameters import FLAG, RANDOM_STATE, RUN_RULES
 from dualgap.estimators.sharded import pose_on_shards
+from dualgap.kernels.tiles import as_dense
 from dualgap.problems.linear.model import LinearModel
 from dualgap.problems.linear.problem import Problem, Solution
 from dualgap.solvers.linear import newton
-from dualgap.solvers.linear.automatic import Start, solve
+from dualgap.solvers.linear.automatic import solve
+from dualgap.solvers.linear.task import Start
 
 LINEAR_RULES = RUN_RULES | {
     "fit_intercept": FLAG,
@@ -51,9 +52,7 @@ class LinearEstimator(Estimator):
     def fit_shards(self, data: Data, run: Run) -> None:
         """Fit to rows on a cluster: `data` is their summary from `estimators.sharded`."""
         problem, shards = pose_on_shards(self, data)
-        start = None
-        if self.warm_start and self.__sklearn_is_fitted__():
-            start = weights_for(problem, self.model_.coef, self.model_.intercept)
+        start = self._last_weights(problem) if self.warm_start else None
         solution = self.solve_blocks(problem, shards, shards.most_on_a_worker, run, start)
         self.adopt_solution(problem, solution, data.classes)
 
@@ -90,11 +89,14 @@ class LinearEstimator(Estimator):
             **({"classes_": classes} if len(classes) else {}),
         )
 
-    def _start(self, problem: Problem, whole: StoredBlock) -> Start | None:
-        if not (self.warm_start and self.__sklearn_is_fitted__()):
+    def _last_weights(self, problem: Problem) -> Floats | None:
+        """Return the weights of the last fit, if there is one and they suit `problem`."""
+        if not self.__sklearn_is_fitted__():
             return None
-        W = weights_for(problem, self.model_.coef, self.model_.intercept)
-        if W is None:
+        return weights_for(problem, self.model_.coef, self.model_.intercept * problem.fit_intercept)
+
+    def _start(self, problem: Problem, whole: StoredBlock) -> Start | None:
+        if not self.warm_start or (W := self._last_weights(problem)) is None:
             return None
         duals = vars(self).get("_unit_duals", np.empty(0))
         same_shape = duals.shape == (len(W), len(whole.y), problem.loss.width)
@@ -120,41 +122,8 @@ class LinearEstimator(Estimator):
         self.model_ = replace(self._model, intercept=np.atleast_1d(np.asarray(value, np.float64)))
 
 
-class LinearClassifier(ClassifierMixin, LinearEstimator):
+class LinearClassifier(ScoreClassifier, LinearEstimator):
     """A linear estimator that predicts the class with the highest score."""
-
-    classes_: np.ndarray
-
-    @deferred_on_dask
-    def decision_function(self, X: Any) -> Floats:
-        """Return each class's score, or with two classes the lead of `classes_[1]`.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes) or (n_samples,)
-        """
-        rows = self._rows_to_predict(X)
-        scores = self.model_.scores(rows)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
-
-    @deferred_on_dask
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the class with the highest score.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-        """
-        scores = self.decision_function(X)
-        return self.classes_.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
 
     def sparsify(self) -> Self:
         """Store `coef_` as a sparse matrix, which is smaller when L1 has left few weights."""
@@ -163,7 +132,7 @@ class LinearClassifier(ClassifierMixin, LinearEstimator):
 
     def densify(self) -> Self:
         """Store `coef_` as an array again."""
-        self.coef_ = _dense(self.coef_)
+        self.coef_ = as_dense(self.coef_)
         return self
 
     def _class_weights(self, data: Data) -> Floats:
@@ -178,14 +147,10 @@ class LinearClassifier(ClassifierMixin, LinearEstimator):
 
 def weights_for(problem: Problem, coef: Any, intercept: Any) -> Floats | None:
     """Return public attributes as weights in `problem.shape`, or `None` if they do not fit it."""
-    coef = np.atleast_2d(_dense(coef))
+    coef = np.atleast_2d(as_dense(coef))
     W = np.empty((len(coef), coef.shape[1] + 1))
     W[:, :-1], W[:, -1] = coef, intercept
     parts, width, entries = problem.shape
     if width == 2 and len(W) == 1:
         W = np.vstack([-W, W]) / 2
     return W.reshape(problem.shape) if W.shape == (parts * width, entries) else None
-
-
-def _dense(coef: Any) -> Floats:
-    return coef.toarray() if sp.issparse(coef) else coef

@@ -14,7 +14,7 @@ from dualgap.core.data import Data
 from dualgap.core.errors import InputError, ParameterError
 from dualgap.core.run import Run
 from dualgap.estimators.inputs import check_rows, check_weights
-from dualgap.estimators.linear.base import LINEAR_RULES, LinearClassifier, weights_for
+from dualgap.estimators.linear.base import LINEAR_RULES, LinearClassifier
 from dualgap.estimators.linear.objective import OBJECTIVE_RULES, named_penalty
 from dualgap.estimators.parameters import CLASS_WEIGHT, NONE, POSITIVE, integer, one_of
 from dualgap.problems.linear.losses import HINGE, WESTON_WATKINS, Loss
@@ -128,24 +128,7 @@ class HingeClassifier(LinearClassifier):
         time_limit: float | None = None,
         n_jobs: int | None = None,
     ) -> None:
-        self.reg = reg
-        self.penalty = penalty
-        self.l1_ratio = l1_ratio
-        self.max_norm = max_norm
-        self.delta = delta
-        self.fit_intercept = fit_intercept
-        self.penalize_intercept = penalize_intercept
-        self.class_weight = class_weight
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.learning_rate = learning_rate
-        self.batch_size = batch_size
-        self.random_state = random_state
-        self.verbose = verbose
-        self.warm_start = warm_start
-        self.time_limit = time_limit
-        self.n_jobs = n_jobs
+        self._keep_parameters(locals())
 
     def pose(self, data: Data) -> tuple[Problem, Floats]:
         penalty = named_penalty(self.penalty, self.reg, self.l1_ratio)
@@ -158,9 +141,8 @@ class HingeClassifier(LinearClassifier):
         costs = self._class_weights(data)[data.y] * data.weights
         if not costs.any():
             raise InputError("Every row has a sample_weight or a class_weight of zero.")
-        return Problem(
-            loss, penalty, data.X.shape[1], bool(self.fit_intercept)
-        ), costs / costs.sum()
+        problem = Problem(loss, penalty, data.X.shape[1], bool(self.fit_intercept))
+        return problem, costs / costs.sum()
 
     def fit_data(self, data: Data, run: Run) -> None:
         self._forget_history()
@@ -218,9 +200,7 @@ class HingeClassifier(LinearClassifier):
     def _descend(self, data: Data, run: Run, resume: bool, epochs: int) -> None:
         problem, whole = self.pose_on_rows(data)
         seen, history = getattr(self, "t_", 0), getattr(self, "loss_history_", [])
-        W = None
-        if resume and self.__sklearn_is_fitted__():
-            W = weights_for(problem, self.coef_, self.intercept_ * problem.fit_intercept)
+        W = self._last_weights(problem) if resume else None
         W = np.zeros(problem.shape) if W is None else W
         rate = self.learning_rate
         if isinstance(rate, str):

@@ -32,9 +32,8 @@ class HingeLoss(NamedTuple):
 
 def named_penalty(name: str | None, reg: float, l1_ratio: float) -> Penalty:
     """Return `reg · R(W)`, where the L2 part of `R` is `Σ W²` with no ½."""
-    l1, l2 = {"l2": (0, 1), "l1": (1, 0), "elasticnet": (l1_ratio, 1 - l1_ratio), None: (0, 0)}[
-        name
-    ]
+    shares = {"l2": (0, 1), "l1": (1, 0), "elasticnet": (l1_ratio, 1 - l1_ratio), None: (0, 0)}
+    l1, l2 = shares[name]
     return Penalty(float(reg * l1), float(2 * reg * l2))
 
 
@@ -94,11 +93,8 @@ def multiclass_hinge_loss(
 
 
 def _check_arrays(W: Any, X: Any, y: Any, b: Any) -> tuple[Floats, Any, np.ndarray, Floats]:
-    W, X, y = (
-        np.asarray(W, np.float64),
-        X.tocsr() if sp.issparse(X) else np.asarray(X),
-        np.asarray(y),
-    )
+    W, y = np.asarray(W, np.float64), np.asarray(y)
+    X = X.tocsr() if sp.issparse(X) else np.asarray(X)
     if X.dtype != np.float32:
         X = X.astype(np.float64, copy=False)
     if not (W.ndim == X.ndim == 2 and W.shape[1] == X.shape[1] and X.shape[0] > 0):

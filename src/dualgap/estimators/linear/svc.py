@@ -103,22 +103,7 @@ class LinearSVC(LinearClassifier):
         time_limit: float | None = None,
         n_jobs: int | None = None,
     ) -> None:
-        self.penalty = penalty
-        self.loss = loss
-        self.dual = dual
-        self.tol = tol
-        self.C = C
-        self.multi_class = multi_class
-        self.fit_intercept = fit_intercept
-        self.intercept_scaling = intercept_scaling
-        self.class_weight = class_weight
-        self.verbose = verbose
-        self.random_state = random_state
-        self.max_iter = max_iter
-        self.penalize_intercept = penalize_intercept
-        self.warm_start = warm_start
-        self.time_limit = time_limit
-        self.n_jobs = n_jobs
+        self._keep_parameters(locals())
 
     def pose(self, data: Data) -> tuple[Problem, Floats]:
         classes, factors = len(data.classes), self._class_weights(data)

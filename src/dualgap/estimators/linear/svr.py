@@ -89,20 +89,7 @@ class LinearSVR(RegressorMixin, LinearEstimator):
         time_limit: float | None = None,
         n_jobs: int | None = None,
     ) -> None:
-        self.epsilon = epsilon
-        self.tol = tol
-        self.C = C
-        self.loss = loss
-        self.fit_intercept = fit_intercept
-        self.intercept_scaling = intercept_scaling
-        self.dual = dual
-        self.verbose = verbose
-        self.random_state = random_state
-        self.max_iter = max_iter
-        self.penalize_intercept = penalize_intercept
-        self.warm_start = warm_start
-        self.time_limit = time_limit
-        self.n_jobs = n_jobs
+        self._keep_parameters(locals())
 
     def pose(self, data: Data) -> tuple[Problem, Floats]:
         loss = Loss.single(TUBE, self.epsilon, squared=self.loss != "epsilon_insensitive")

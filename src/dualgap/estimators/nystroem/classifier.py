@@ -4,22 +4,21 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import ClassifierMixin, clone
 from sklearn.utils import Tags, check_random_state
 
 from dualgap.core.arrays import Floats, Rows
-from dualgap.core.blocks import Block, Blocks, MemoryBlocks, StoredBlock
+from dualgap.core.blocks import Blocks, MemoryBlocks, StoredBlock
 from dualgap.core.data import Data
 from dualgap.core.run import Run
 from dualgap.estimators import parameters as rule
-from dualgap.estimators.base import Estimator
-from dualgap.estimators.deferred import deferred_on_dask
 from dualgap.estimators.kernel.choice import KERNEL_RULES, choose_kernel
 from dualgap.estimators.linear import LinearSVC
-from dualgap.estimators.sharded import pose_on_shards, shard_variance
+from dualgap.estimators.linear.scores import ScoreClassifier
+from dualgap.estimators.nystroem.shards import shard_features, shard_variance
+from dualgap.estimators.sharded import pose_on_shards
 from dualgap.kernels.functions import KERNELS, Kernel
 from dualgap.problems.certificate import Certificate
-from dualgap.problems.linear.problem import Problem
+from dualgap.problems.linear.problem import Problem, Solution
 from dualgap.problems.nystroem.features import FeatureMap
 from dualgap.problems.nystroem.landmarks import choose_landmarks
 from dualgap.problems.nystroem.model import NystroemModel
@@ -29,7 +28,7 @@ _SAMPLE = 20  # rows for each landmark
 _ROUGHLY = {"tol": 0.1, "max_iter": 4}
 
 
-class NystroemSVC(ClassifierMixin, Estimator):
+class NystroemSVC(ScoreClassifier):
     """A kernel classifier for millions of rows, whose time is linear in their number.
 
     For each class against the rest it minimises `½‖f‖² + C Σ max(0, 1 − y·(f(x) + b))²`, over the
@@ -137,17 +136,21 @@ class NystroemSVC(ClassifierMixin, Estimator):
         kernel, blocks = choose_kernel(self, data), MemoryBlocks(whole, 1, run)
         feature_map, start = self._prepare(problem, kernel, blocks, len(whole.y), run)
         features = self._features(feature_map, whole, run)
-        self._solve(problem, feature_map, features, len(whole.y), start, run)
-        self.adopt(classes_=data.classes)
+        fit = _solve(self.on_features(), problem, feature_map, features, len(whole.y), start, run)
+        self._adopt_fit(*fit, data.classes)
 
     def fit_shards(self, data: Data, run: Run) -> None:
         """Fit to rows on a cluster: `data` is their summary from `estimators.sharded`."""
         kernel, rows = choose_kernel(self, data, shard_variance), data.X.most_on_a_worker
         problem, shards = pose_on_shards(self.on_features(), data)
         feature_map, start = self._prepare(problem, kernel, shards, shards.shape[0], run)
-        shards.transform(_shard_features, (feature_map, self.cache_size * 2.0**20 / rows))
-        self._solve(problem, feature_map, shards, rows, start, run)
-        self.adopt(classes_=data.classes)
+        shards.transform(shard_features, (feature_map, self.cache_size * 2.0**20 / rows))
+        fit = _solve(self.on_features(), problem, feature_map, shards, rows, start, run)
+        self._adopt_fit(*fit, data.classes)
+
+    def _adopt_fit(self, model: NystroemModel, solution: Solution, classes: np.ndarray) -> None:
+        certificate, steps = for_low_rank(solution.certificate, model), int(solution.iterations)
+        self.adopt(model_=model, certificate_=certificate, n_iter_=steps, classes_=classes)
 
     def _prepare(
         self, problem: Problem, kernel: Kernel, blocks: Blocks, rows: int, run: Run
@@ -157,46 +160,22 @@ class NystroemSVC(ClassifierMixin, Estimator):
         count, classes = int(self.n_components), max(problem.shape[0], 2)
         size, seed = _SAMPLE * count, int(random.randint(2**31 - 1))
         sample = draw(blocks, size, size // (10 * classes) + 1, seed)
+        rough, quiet = self.on_features().set_params(**_ROUGHLY), replace(run, report=Run.report)
+
+        def fit_roughly(feature_map: FeatureMap, start: NystroemModel | None) -> NystroemModel:
+            features = self._features(feature_map, sample, quiet)
+            return _solve(rough, problem, feature_map, features, len(sample.y), start, quiet)[0]
+
         landmarks, start = sample.X, None
         if len(sample.y) > count:
-            first = FeatureMap(kernel, sample.X[: count // 2 + 1])
-            start = self._fit_roughly(problem, first, sample, None, run)
+            start = fit_roughly(FeatureMap(kernel, sample.X[: count // 2 + 1]), None)
             landmarks = choose_landmarks(sample, start, problem.loss.labels, count, run)
         feature_map = FeatureMap(kernel, landmarks)
         if self._can_resume(problem, kernel):
             start = self.model_
         elif rows > 2 * len(sample.y):
-            start = self._fit_roughly(problem, feature_map, sample, start, run)
+            start = fit_roughly(feature_map, start)
         return feature_map, start
-
-    def _solve(
-        self,
-        problem: Problem,
-        feature_map: FeatureMap,
-        features: Blocks,
-        rows: int,
-        start: NystroemModel | None,
-        run: Run,
-    ) -> None:
-        problem = problem._replace(features=feature_map.landmarks.count)
-        W = feature_map.nearest(start) if start else None
-        solution = self.on_features().solve_blocks(problem, features, rows, run, W)
-        model = feature_map.model(solution.weights)
-        certificate = for_low_rank(solution.certificate, model)
-        self.adopt(model_=model, certificate_=certificate, n_iter_=int(solution.iterations))
-
-    def _fit_roughly(
-        self,
-        problem: Problem,
-        feature_map: FeatureMap,
-        sample: StoredBlock,
-        start: NystroemModel | None,
-        run: Run,
-    ) -> NystroemModel:
-        rough, run = clone(self).set_params(**_ROUGHLY), replace(run, report=Run.report)
-        features = self._features(feature_map, sample, run)
-        rough._solve(problem, feature_map, features, len(sample.y), start, run)
-        return rough.model_
 
     def _features(self, feature_map: FeatureMap, whole: StoredBlock, run: Run) -> MemoryBlocks:
         return MemoryBlocks(feature_map.of_block(whole, self.cache_size * 2.0**20, run), 1, run)
@@ -207,38 +186,28 @@ class NystroemSVC(ClassifierMixin, Estimator):
         last = self.model_.kernel.name, len(self.model_.coef), self.model_.landmarks.shape[1]
         return last == (kernel.name, problem.shape[0], problem.features)
 
-    @deferred_on_dask
-    def decision_function(self, X: Any) -> Floats:
-        """Return each class's score for each row of `X`, or with two the lead of `classes_[1]`."""
-        rows = self._rows_to_predict(X)
-        scores = self.model_.scores(rows, self.n_jobs)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
-
-    @deferred_on_dask
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the class with the highest score for each row of `X`."""
-        scores = self.decision_function(X)
-        return self.classes_.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
+    def _scores(self, X: Rows) -> Floats:
+        return self.model_.scores(X, self.n_jobs)
 
     @property
     def components_(self) -> Rows:
         """The landmarks."""
-        return self.model_.landmarks
+        return self._model.landmarks
 
     @property
     def dual_coef_(self) -> Floats:
         """The landmarks' coefficients in each score."""
-        return self.model_.coef
+        return self._model.coef
 
     @property
     def intercept_(self) -> Floats:
         """The constant in each score."""
-        return self.model_.intercept
+        return self._model.intercept
 
     @property
     def gamma_(self) -> float:
         """The number that `gamma` came to."""
-        return self.model_.kernel.gamma
+        return self._model.kernel.gamma
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -255,6 +224,17 @@ def for_low_rank(certificate: Certificate, model: NystroemModel) -> Certificate:
     return replace(certificate, note=note)
 
 
-def _shard_features(block: Block, message: tuple[FeatureMap, float]) -> StoredBlock:
-    feature_map, bytes_per_row = message
-    return feature_map.of_block(block, bytes_per_row * len(block.y), Run())
+def _solve(
+    linear: LinearSVC,
+    problem: Problem,
+    feature_map: FeatureMap,
+    features: Blocks,
+    rows: int,
+    start: NystroemModel | None,
+    run: Run,
+) -> tuple[NystroemModel, Solution]:
+    """Solve `problem` on `features`, within the limits of `linear`."""
+    problem = problem._replace(features=feature_map.landmarks.count)
+    W = feature_map.nearest(start) if start else None
+    solution = linear.solve_blocks(problem, features, rows, run, W)
+    return feature_map.model(solution.weights), solution

@@ -18,6 +18,7 @@ from dualgap.problems.certificate import Certificate, Status, earned_codes, rela
 from dualgap.problems.linear.losses import TUBE, Loss
 from dualgap.problems.linear.penalty import Penalty, conjugate, steepest, value_of
 from dualgap.problems.linear.problem import Frame, Problem, Solution, find_frame, spreads
+from dualgap.problems.linear.separate import cost_of
 
 _UNSET = np.empty(0)
 _VOID_NOTE = "With no penalty, the dual's equality constraints are met to 11 digits, not exactly."
@@ -54,12 +55,6 @@ class Bounds(NamedTuple):
                 theirs[~parts] = mine[~parts]
         return newer
 
-    def certificate(self, problem: Problem, tol: float, stops: Indices) -> Certificate:
-        """Return the certificate. `stops` is the status of each part that misses `tol`."""
-        note = _VOID_NOTE if problem.penalty.is_void else ""
-        codes = earned_codes(self.gaps <= tol, stops)
-        return Certificate(self.primals, self.duals, self.violations, codes, note)
-
 
 class Judge:
     """Works out bounds for one problem, from the duals in the states of `blocks`."""
@@ -93,7 +88,17 @@ class Judge:
         primals, duals, losses, stretches = self.estimate(W, sums, image, live)
         return Bounds(primals, duals, losses, violations.value, W * stretches[:, None, None])
 
-    def without_dust(self, bounds: Bounds) -> Bounds:
+    def conclude(
+        self, bounds: Bounds, stops: Indices | Status, iterations: int, duals: Floats = _UNSET
+    ) -> Solution:
+        """Return the solution that `bounds` prove. `stops` is what stopped each part short."""
+        bounds = self._without_dust(bounds)
+        certificate = _certificate(self.problem, bounds, self.tol, stops)
+        return Solution(
+            self.frame.leave(bounds.weights), certificate, bounds.losses, iterations, duals
+        )
+
+    def _without_dust(self, bounds: Bounds) -> Bounds:
         """Set to 0 the weights that have all but reached it under L1, where the proof survives.
 
         When rows crowd the hinge's corner, weights approach 0 without ever arriving.
@@ -115,7 +120,9 @@ class Judge:
 
         `sums` are the loss's `totals`, and `image` is `Σ u xᵀ`.
         """
-        return _objectives(self.problem.penalty, W, sums, image, self.stretch, self.rounding, live)
+        return _objectives(
+            self.problem.penalty, self.frame, W, sums, image, self.stretch, self.rounding, live
+        )
 
 
 def assess(
@@ -134,8 +141,16 @@ def assess(
     bounds = Judge(problem, frame, blocks, 0).bounds(frame.enter(W), np.ones(len(W), bool))
     if np.linalg.norm(W[..., :-1], axis=-1).max() > problem.penalty.radius * (1 + 1e-9):
         bounds.primals[:] = np.inf
-    certificate = bounds.certificate(problem, tol, np.full(len(W), stop.value))
+    certificate = _certificate(problem, bounds, tol, stop)
     return Solution(W, certificate, bounds.losses, 0, duals)
+
+
+def _certificate(
+    problem: Problem, bounds: Bounds, tol: float, stops: Indices | Status
+) -> Certificate:
+    note = _VOID_NOTE if problem.penalty.is_void else ""
+    codes = earned_codes(bounds.gaps <= tol, stops)
+    return Certificate(bounds.primals, bounds.duals, bounds.violations, codes, note)
 
 
 def _flows(block: Block, state: RowState, loss: Loss) -> tuple[RowState, Sums]:
@@ -165,7 +180,7 @@ def _largest_moves(
     for p in range(len(live)):
         worst = 0.0
         for i in range(len(y) if live[p] else 0):
-            cost = costs[i] * (loss.boosts[p] if y[i] == loss.labels[p] else 1.0)
+            cost = cost_of(costs[i], y[i], loss.labels[p], loss.boosts[p])
             for k in range(loss.width):
                 if abs(moved[p, i, k] - duals[p, i, k]) > worst * cost:
                     worst = abs(moved[p, i, k] - duals[p, i, k]) / cost
@@ -176,6 +191,7 @@ def _largest_moves(
 @compiled
 def _objectives(
     penalty: Penalty,
+    frame: Frame,
     W: Floats,
     sums: Floats,
     image: Floats,
@@ -189,8 +205,13 @@ def _objectives(
             continue
         plain = sums[0, p] + value_of(penalty, W[p], 1.0)
         stretched = sums[1, p] + value_of(penalty, W[p], stretch)
-        longer = 1 if stretched < plain else 0
-        result[0, p], result[2, p] = min(plain, stretched), sums[longer, p]
+        # Leaving the frame rounds the intercepts. At a huge cost, the margins need room for that.
+        blur = 0.0
+        for k in range(W.shape[1]):
+            for j in range(len(frame.centre)):
+                blur += 1e-16 * frame.total_cost * abs(W[p, k, j] * frame.centre[j])
+        longer = 1 if stretched < plain + blur else 0
+        result[0, p], result[2, p] = stretched if longer else plain, sums[longer, p]
         result[3, p] = stretch if longer else 1.0
 
         # Any fraction of feasible duals is feasible too. Try all of them, the fractions that L1

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dualgap.core.arrays import Floats, Mask
-from dualgap.core.compiled import compiled, inner
-from dualgap.core.rows import inlined
+from dualgap.core.compiled import compiled, inlined, inner
 
 if TYPE_CHECKING:
     from dualgap.problems.linear.losses import Loss

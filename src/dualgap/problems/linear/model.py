@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.sparse as sp
 
 from dualgap.core.arrays import Floats, Rows, spans
 
@@ -27,5 +28,14 @@ class LinearModel:
         if isinstance(X, np.ndarray) and X.dtype != np.float64 and X.size > _TILE:
             tiles = spans(len(X), max(_TILE // X.shape[1], 16))
             return np.concatenate([X[tile] @ self.coef.T for tile in tiles]) + self.intercept
-        product = X @ self.coef.T
+        coef = self.coef
+        if sp.issparse(X) and isinstance(coef, np.ndarray) and _is_few(X, coef):
+            # SciPy would transpose all the weights, of which these rows need hardly any.
+            entries = X.data, np.arange(X.nnz), X.indptr
+            X, coef = sp.csr_array(entries, (X.shape[0], X.nnz)), coef[:, X.indices]
+        product = X @ coef.T
         return (product if isinstance(product, np.ndarray) else product.toarray()) + self.intercept
+
+
+def _is_few(X: Rows, coef: Floats) -> bool:
+    return len(coef) > 1 and coef.size > _TILE and 0 < 8 * X.nnz < X.shape[1]

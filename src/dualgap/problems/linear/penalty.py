@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dualgap.core.arrays import Floats
-from dualgap.core.compiled import inner
-from dualgap.core.rows import inlined
+from dualgap.core.compiled import inlined, inner
 
 
 class Penalty(NamedTuple):

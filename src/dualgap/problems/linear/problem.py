@@ -7,7 +7,6 @@ The rows, targets and costs are not part of the record: they come in blocks.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,8 +47,7 @@ class Problem(NamedTuple):
         return self._replace(loss=self.loss.of_parts(parts))
 
 
-@dataclass(frozen=True)
-class Solution:
+class Solution(NamedTuple):
     """Weights in the problem's `shape`, with their proof.
 
     `losses` holds each part's loss term, and `duals` (parts × rows × width) is empty unless the

@@ -8,13 +8,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dualgap.core.arrays import Floats, Mask
-from dualgap.core.compiled import compiled
-from dualgap.core.rows import inlined
+from dualgap.core.compiled import compiled, inlined
 
 if TYPE_CHECKING:
     from dualgap.problems.linear.losses import Loss
 
 HINGE, TUBE = 0, 1
+FAR = 1e300  # the open end of an interval. Unlike infinity, it may be multiplied by 0.
+
+
+@inlined
+def cost_of(cost: float, y: float, label: float, boost: float) -> float:
+    """Return a row's cost in the part whose positive class is `label`."""
+    return cost * (boost if y == label else 1.0)
 
 
 @inlined
@@ -22,7 +28,7 @@ def interval(kind: int, margin: float, label: float, y: float) -> tuple[float, f
     """Return the scores between which a separate loss is 0."""
     if kind == TUBE:
         return y - margin, y + margin
-    return (margin, np.inf) if y == label else (-np.inf, -margin)
+    return (margin, FAR) if y == label else (-FAR, -margin)
 
 
 @inlined
@@ -42,9 +48,9 @@ def separate_terms(
 ) -> tuple[float, float, float]:
     """Return a separate loss, and the terms of `−loss*(u) = linear − quadratic`."""
     distance = max(max(f - high, low - f), 0.0)
-    linear = -u * (high if u > 0 else low if u < 0 else 0.0)
+    linear = -max(u, 0.0) * high - min(u, 0.0) * low
     if squared:
-        return cost * distance * distance, linear, (0.25 * u * u / cost if cost > 0 else 0.0)
+        return cost * distance * distance, linear, 0.25 * u * u / max(cost, 1e-300)
     return cost * distance, linear, 0.0
 
 
@@ -69,7 +75,7 @@ def respond(
         label, boost, step, soft, slope = loss.labels[p], loss.boosts[p], steps[p], softness[p], 0.0
         for i in range(len(y) if live[p] else 0):
             low, high = interval(kind, margin, label, y[i])
-            cost = costs[i] * (boost if y[i] == label else 1.0)
+            cost = cost_of(costs[i], y[i], label, boost)
             f = F[i] + step * D[i]
             u = separate_step(f, A[i], soft / cost, low, high, cost, squared)
             U[i] = u if cost > 0 else 0.0
@@ -96,7 +102,7 @@ def totals(
         plain = stretched = linear = quadratic = product = 0.0
         for i in range(len(y) if live[p] else 0):
             low, high = interval(kind, margin, label, y[i])
-            cost = costs[i] * (boost if y[i] == label else 1.0)
+            cost = cost_of(costs[i], y[i], label, boost)
             terms = separate_terms(F[i], U[i], low, high, cost, squared)
             plain, linear, quadratic = plain + terms[0], linear + terms[1], quadratic + terms[2]
             stretched += separate_terms(stretch * F[i], 0.0, low, high, cost, squared)[0]
@@ -113,7 +119,7 @@ def bends(loss: "Loss", y: Floats, costs: Floats, duals: Floats, live: Mask) -> 
     for p in range(len(live)):
         U, B, label, boost = duals[p].ravel(), result[p].ravel(), loss.labels[p], loss.boosts[p]
         for i in range(len(y) if live[p] else 0):
-            cost = costs[i] * (boost if y[i] == label else 1.0)
+            cost = cost_of(costs[i], y[i], label, boost)
             B[i] = cost if (U[i] != 0) & (loss.squared | (abs(U[i]) < cost)) else 0.0
     return result
 

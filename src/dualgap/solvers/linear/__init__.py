@@ -1,1 +1,1 @@
-"""Solvers of the linear problem: coordinate descent, Newton's method, and SGD."""
+"""Solvers of the linear problem. `automatic.py` chooses among them, and `sgd.py` stands alone."""

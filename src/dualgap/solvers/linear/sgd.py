@@ -4,7 +4,6 @@ Each update takes a subgradient step on the batch's loss, then the proximal step
 (weight decay for L2, shrinking toward 0 for L1), and then projects onto the max-norm ball.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -67,7 +66,7 @@ def solve(
         if idle == _PATIENCE:
             idle, halvings = 0, halvings + 1
         if certificate.converged or stop != Status.STALLED or halvings > _HALVINGS:
-            return replace(solution, iterations=len(history)), history
+            return solution._replace(iterations=len(history)), history
 
 
 def _epoch(

@@ -18,7 +18,13 @@ def svm_duals(X: Rows, signs: Floats, costs: Floats, run: Run, tol: float = 1e-6
     """
     problem = Problem(Loss.single(HINGE, 1), Penalty(0.0, 1.0), X.shape[1], True)
     whole = StoredBlock(X, 1.0 * (signs > 0), np.array(costs, np.float64))
-    alphas = abs(solve(problem, whole, run, tol, -1).duals[0, :, 0])
+    solution = solve(problem, whole, run, tol, -1)
+    # A proximal step puts on their bounds the duals that have only come near them.
+    w = solution.weights[0, 0]
+    scores = (X @ w[:-1] + w[-1]).reshape(1, -1, 1)
+    softness = np.full(1, whole.costs.max() / max(abs(solution.duals).max(), 1e-100))
+    duals, _ = problem.loss.respond(whole, scores, solution.duals, softness, np.ones(1, bool))
+    alphas = abs(duals[0, :, 0])
 
     # Take what is left of the imbalance from the heavier side, sparing the duals at their bound.
     surplus = alphas @ np.sign(signs)

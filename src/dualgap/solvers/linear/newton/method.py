@@ -21,11 +21,11 @@ from dualgap.core.run import Progress, Run
 from dualgap.problems.certificate import Status
 from dualgap.problems.linear.bounds import Judge
 from dualgap.problems.linear.problem import Frame, Problem, Solution, find_frame, spreads
-from dualgap.solvers.linear import rounds
-from dualgap.solvers.linear.ball import Ball
-from dualgap.solvers.linear.curvature import LARGEST_FORMED, Hessians
-from dualgap.solvers.linear.line_search import search
-from dualgap.solvers.linear.orthant import within_orthant, working_set
+from dualgap.solvers.linear.newton import rounds
+from dualgap.solvers.linear.newton.ball import Ball
+from dualgap.solvers.linear.newton.curvature import LARGEST_FORMED, Hessians
+from dualgap.solvers.linear.newton.line_search import search
+from dualgap.solvers.linear.newton.orthant import within_orthant, working_set
 
 _STEPS_PER_ITERATION = 10
 _MOST_STEPS = 2000
@@ -82,11 +82,7 @@ def solve(
         aims = 0.5 * newton.gaps
         newton.advance(live, aims, most_steps)
         bounds = bounds.updated(judge.bounds(newton.W, live), live)
-    bounds = judge.without_dust(bounds)
-    certificate = bounds.certificate(problem, tol, newton.stops)
-    iterations = max(-(-newton.steps // per_iteration), 1)
-    weights = frame.leave(bounds.weights)
-    return Solution(weights, certificate, bounds.losses, iterations, np.empty((parts, 0, 1)))
+    return judge.conclude(bounds, newton.stops, max(-(-newton.steps // per_iteration), 1))
 
 
 class _Measure(NamedTuple):

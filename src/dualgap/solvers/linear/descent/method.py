@@ -13,16 +13,16 @@ from a *tether*, `tether/2 · ‖w − centre‖²`, whose centre follows them: 
 import numpy as np
 
 from dualgap.core.arrays import Floats, Mask
-from dualgap.core.blocks import MemoryBlocks, StoredBlock
 from dualgap.core.compiled import compiled
 from dualgap.core.products import StoredProducts
 from dualgap.core.rows import Packed, pack, squared_norm
 from dualgap.core.run import Progress, Run
 from dualgap.problems.certificate import Status
-from dualgap.problems.linear.bounds import Bounds, Judge, RowState
+from dualgap.problems.linear.bounds import Bounds
 from dualgap.problems.linear.losses import TUBE, Loss
 from dualgap.problems.linear.penalty import Penalty
-from dualgap.solvers.linear.sweeps import (
+from dualgap.problems.linear.problem import Solution
+from dualgap.solvers.linear.descent.sweeps import (
     VISIT,
     Iterate,
     Table,
@@ -33,6 +33,7 @@ from dualgap.solvers.linear.sweeps import (
     sweep_joint,
     sweep_separate,
 )
+from dualgap.solvers.linear.task import Task
 
 # Work is counted in entries of the rows.
 _CALL = 200_000_000  # between two looks at the clock
@@ -48,13 +49,14 @@ _ROUND = 10  # the most full sweeps' work between two looks, which otherwise dou
 class Descent:
     """The state of the method, for all parts of one problem."""
 
-    def __init__(self, judge: Judge, whole: StoredBlock, run: Run) -> None:
-        self.judge, self.run = judge, run
-        self.loss, self.penalty, _, _ = judge.problem
-        rows, size = pack(whole.X, judge.frame.centre, judge.frame.bias), len(whole.y)
-        self.table = Table(rows, whole.y, whole.costs, np.full(size, -1.0))
-        self.typical = _typical_row(rows, whole.costs)
-        self.sweep_work = self.loss.width * (len(rows.values) + VISIT * size)
+    def __init__(self, task: Task) -> None:
+        self.task, self.judge, self.run = task, task.judge(), task.run
+        self.loss, self.penalty, _, _ = task.problem
+        X, y, costs = task.whole
+        rows = pack(X, task.frame.centre, task.frame.bias)
+        self.table = Table(rows, y, costs, np.full(len(y), -1.0))
+        self.typical = _typical_row(rows, costs)
+        self.sweep_work = self.loss.width * (len(rows.values) + VISIT * len(y))
 
     def least_work(self) -> float:
         """Return a hopeful guess of the work for one part."""
@@ -64,13 +66,22 @@ class Descent:
             return self.sweep_work * (60 if self.loss.squared else 400) * max(wideness, 1) ** 0.5
         # A dual takes this many steps to reach its bound, but few get there if the rows are wide.
         steps = min(
-            norm * cost / self.judge.frame.unit,
+            norm * cost / self.task.frame.unit,
             30 if len(rows.centre) * self.loss.width > rows.size / 10 else 300,
         )
         return self.sweep_work * (12 + 4 * steps)
 
-    def start(self, W: Floats, duals: Floats | None) -> None:
-        """Start from `duals`, which will be overwritten, with the tethers centred on `W`."""
+    def solve(self, budget: float) -> Solution:
+        """Descend until each part is solved, or is expected to need more work than `budget`."""
+        self._start()
+        bounds, stop = self._iterate(budget)
+        return self.judge.conclude(bounds, stop, self.iterations, self.duals)
+
+    def _start(self) -> None:
+        """Take over the start's duals, and centre the tethers on its weights."""
+        frame, start = self.task.frame, self.task.start
+        W = frame.origin(self.task.problem) if start is None else frame.enter(start.weights)
+        duals = None if start is None else start.duals
         (parts, width, _), rows = W.shape, self.table.rows
         size = rows.size
         self.duals = np.zeros((parts, size, width)) if duals is None else duals
@@ -88,7 +99,7 @@ class Descent:
 
     def _tethers(self) -> tuple[float, float]:
         """Return the strengths of the weights' tether and of the intercepts'."""
-        penalty, frame, rows = self.penalty, self.judge.frame, self.table.rows
+        penalty, frame, rows = self.penalty, self.task.frame, self.table.rows
         norm, cost = self.typical
         tether = 0.0
         if penalty.l2 == 0 or penalty.l1 > 0:
@@ -97,8 +108,9 @@ class Descent:
         wanted = min(wanted, frame.total_cost / (10 * frame.unit))  # light costs must still move it
         return tether, max(wanted - penalty.l2 * penalty.reach**2, 0.0) * frame.bias
 
-    def solve(self, tol: float, max_iter: int, budget: float) -> tuple[Bounds, Status]:
-        """Descend until each part is solved, or is expected to need more work than `budget`."""
+    def _iterate(self, budget: float) -> tuple[Bounds, Status]:
+        """Alternate sweeps and looks. Return the bounds, and what stopped any part short."""
+        tol, max_iter = self.task.tol, self.task.max_iter
         parts, sweeps = len(self.W), max(max_iter // 2, 1) if max_iter >= 0 else 10_000
         live, solved = np.ones(parts, bool), np.zeros(parts, bool)
         aims = np.full(parts, 0.4 * tol)
@@ -115,7 +127,8 @@ class Descent:
             run.map(descend, live.nonzero()[0].tolist())
             self.iterations += 1
             self.judge.expect_shortfall(self.leeways[live].max() / _LEEWAY)
-            latest, scores = self._look(live)
+            self.task.deal(self.duals)
+            latest, scores = self.judge.bounds(self.W, live), self.task.collect("scores")
             bounds = bounds.updated(latest, live) if bounds else latest
             last, gaps = gaps, bounds.gaps
             self.run.report(Progress(self.iterations, gaps.max()))
@@ -138,7 +151,7 @@ class Descent:
     ) -> bool:
         """Sweep one part's duals in play for a while. Tell whether they reached `aim`."""
         loss, iterate = self.loss.of_parts(slice(p, p + 1)), self.iterates[p]
-        unit = self.judge.frame.unit
+        unit = self.task.frame.unit
         if self.iterations == 0:
             begin(self.penalty, iterate)
         least = 0.3 * min(violation, unit)
@@ -166,14 +179,6 @@ class Descent:
                 self.leeways[p], self.work[p] = leeway, done + look
                 return solved
 
-    def _look(self, live: Mask) -> tuple[Bounds, Floats]:
-        """Return the bounds, and every row's scores."""
-        blocks = self.judge.blocks
-        assert isinstance(blocks, MemoryBlocks)
-        blocks.states = [RowState(np.ascontiguousarray(self.duals[:, at])) for at in blocks.spans]
-        bounds = self.judge.bounds(self.W, live)
-        return bounds, np.concatenate([state.scores for state in blocks.states], axis=1)
-
     def _is_promising(self, history: list[tuple[Floats, ...]], tol: float, budget: float) -> Mask:
         """Judge by each round's total work, best gap and dual whether to stay within `budget`."""
         work, gaps, duals = history[-1]
@@ -184,7 +189,7 @@ class Descent:
         growing = (duals >= 1.5 * old_duals) & (gaps > 0.3)
         ahead = np.where(growing, 2 * work * (1 + odds), ahead)
         # Where the rows are all but separable, Newton's method needs many more steps too.
-        frame = self.judge.frame
+        frame = self.task.frame
         budgets = np.where(
             ~growing & (duals < 0.02 * frame.total_cost * frame.unit), 4 * budget, budget
         )

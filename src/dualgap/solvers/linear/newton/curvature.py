@@ -8,7 +8,7 @@ from scipy.linalg.lapack import dposv
 
 from dualgap.core.arrays import Floats, Mask
 from dualgap.core.blocks import Blocks
-from dualgap.solvers.linear import rounds
+from dualgap.solvers.linear.newton import rounds
 
 LARGEST_FORMED = 3000  # unknowns
 _CG_STEPS = 300

@@ -3,15 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import int64
+from numpy import int64
 
 from dualgap.core.arrays import Floats, Indices, Mask
-from dualgap.core.compiled import compiled, inner
-from dualgap.core.rows import Packed, add, dot, inlined, length, prefetch, squared_norm
+from dualgap.core.compiled import compiled, inlined, inner
+from dualgap.core.rows import Packed, add, dot, length, prefetch, squared_norm
 from dualgap.problems.linear.joint import WESTON_WATKINS, joint_step
 from dualgap.problems.linear.losses import Loss
 from dualgap.problems.linear.penalty import Penalty, shrink
-from dualgap.problems.linear.separate import interval, separate_step, separate_terms
+from dualgap.problems.linear.separate import cost_of, interval, separate_step, separate_terms
 
 VISIT = 30  # the work of visiting a row, beyond its entries, in units of one entry
 _FOLLOW = 0.6  # with an overshoot of 1.5, centres that follow by 2/3 or more can oscillate
@@ -69,7 +69,7 @@ def select(table: Table, loss: Loss, iterate: Iterate, scores: Floats, leeway: f
     duals, order, playing = iterate.duals, iterate.order, iterate.playing
     label, boost, count = loss.labels[0], loss.boosts[0], 0
     for i in range(len(y)):
-        cost = costs[i] * (boost if y[i] == label else 1.0)
+        cost = cost_of(costs[i], y[i], label, boost)
         if loss.width == 1:
             low, high = interval(loss.kind, loss.margin, label, y[i])
             wanted = _rest(scores[i, 0], duals[i, 0], low, high, cost, loss.squared) <= leeway
@@ -132,7 +132,7 @@ def sweep_separate(
         i = int64(order[at])
         f, u = dot(rows, i, W, k), duals[i, 0]
         low, high = interval(kind, margin, label, y[i])
-        cost = costs[i] * (boost if y[i] == label else 1.0)
+        cost = cost_of(costs[i], y[i], label, boost)
         rest = _rest(f, u, low, high, cost, squared)
         order[kept] = i
         kept += rest <= leeway

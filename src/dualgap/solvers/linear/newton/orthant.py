@@ -3,7 +3,7 @@
 import numpy as np
 
 from dualgap.core.arrays import Floats, Mask
-from dualgap.solvers.linear.curvature import Curvature
+from dualgap.solvers.linear.newton.curvature import Curvature
 
 
 def working_set(W: Floats, gradient: Floats, l1: Floats, spreads: Floats) -> Mask:

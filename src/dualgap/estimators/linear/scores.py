@@ -1,0 +1,49 @@
+"""Classifying by the highest score."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from dualgap.core.arrays import Floats, Rows
+from dualgap.estimators.base import Estimator
+from dualgap.estimators.deferred import deferred_on_dask
+
+
+class ScoreClassifier(ClassifierMixin, Estimator):
+    """A classifier whose model gives a score to each class, or one alone for two classes."""
+
+    classes_: np.ndarray
+
+    def _scores(self, X: Rows) -> Floats:
+        return self.model_.scores(X)
+
+    @deferred_on_dask
+    def decision_function(self, X: Any) -> Floats:
+        """Return each class's score, or with two classes the lead of `classes_[1]`.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes) or (n_samples,)
+        """
+        scores = self._scores(self._rows_to_predict(X))
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    @deferred_on_dask
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the class with the highest score.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        scores = self.decision_function(X)
+        return self.classes_.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))

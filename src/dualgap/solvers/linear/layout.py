@@ -1,0 +1,58 @@
+"""How rows in memory are laid out for speed: their form, their columns and their blocks."""
+
+import math
+
+import numpy as np
+
+from dualgap.core.arrays import Floats, Indices, Rows
+from dualgap.core.blocks import MemoryBlocks, StoredBlock
+from dualgap.core.rows import as_csr, compress
+from dualgap.core.run import Run
+from dualgap.problems.linear.problem import Problem
+from dualgap.solvers.linear import newton
+from dualgap.solvers.linear.newton.curvature import LARGEST_FORMED
+
+_BLOCK = 300_000  # the least work that is worth a thread
+
+
+def fastest_form(problem: Problem, X: Floats, run: Run) -> Rows:
+    """Return dense rows in C order, or as CSR if they are mostly zeros."""
+    if X.size > 200_000 and X.shape[1] >= 64:
+        # Only dense rows are centred, which is worth something when the intercept is free.
+        sample, density = X[:: len(X) // 100 + 1], 0.125 if problem.has_free_intercept else 0.25
+        if np.count_nonzero(sample) < density * sample.size:
+            return compress(X, run)
+    return np.ascontiguousarray(X)
+
+
+def without_empty_columns(X: Rows) -> tuple[Rows, Indices] | None:
+    """Return sparse rows on the columns that they use, and those, if most columns are empty."""
+    if isinstance(X, np.ndarray) or not 0 < X.nnz < 2 * X.shape[1]:
+        return None
+    indices, is_used = X.indices.astype(np.intp), np.zeros(X.shape[1], bool)
+    is_used[indices] = True
+    (used,) = is_used.nonzero()
+    if 2 * len(used) > X.shape[1]:
+        return None
+    places = np.empty(X.shape[1], np.int32)
+    places[used] = np.arange(len(used))
+    return as_csr(X.data, places.take(indices), X.indptr, len(used)), used
+
+
+def group_size(problem: Problem, whole: StoredBlock) -> int:
+    """Return how many parts should share each pass over the rows."""
+    if not isinstance(whole.X, np.ndarray) and whole.X.nnz + problem.features > 100_000:
+        return 1  # a sparse pass gains nothing from sharing, and one part's weights stay in cache
+    return newton.group_size(problem)
+
+
+def blocks_of(problem: Problem, whole: StoredBlock, run: Run) -> MemoryBlocks:
+    """Return `whole` in as many blocks as are worth a thread each."""
+    parts, width, entries = problem.shape
+    rows, stored = len(whole.y), whole.X.size
+    work = stored + 10 * rows * parts * width
+    # Every block returns its own Hessians, and together they must stay small beside the rows.
+    hessians = parts * min(width * entries, LARGEST_FORMED) ** 2
+    most = 1 + work / 1e8 if parts >= 16 else max(stored / (8 * hessians), 2)
+    count = min(work / _BLOCK, work / (80 * entries), most, 8)
+    return MemoryBlocks(whole, 2 ** int(math.log2(max(count, 1))), run)
