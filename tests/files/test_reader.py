@@ -239,6 +239,25 @@ def test_batches_keep_order_and_allow_late_quotes(tmp_path, monkeypatch):
     assert table.cells[-1, 1] == "b, c"
 
 
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize(("length", "lines", "names"), [(900, 1, ()), (9, 30, ("y",))])
+def test_long_prose_in_a_cell_does_not_hide_the_separator(
+    tmp_path, separator, length, lines, names
+):
+    words = np.random.default_rng(0).choice(["it's", "a", "cat,", '"big"'], (40, lines, length))
+    texts = ["\n".join(map(" ".join, text)) for text in words]
+    with (tmp_path / "t.csv").open("w", newline="") as stream:
+        rows = [[k + 0.5, text, k % 2] for k, text in enumerate(texts)]
+        csv.writer(stream, delimiter=separator).writerows([["x", "text", "y"], *rows])
+    assert read_table(tmp_path / "t.csv", Format(names=names)).cells[:, 1].tolist() == texts
+
+
+def test_apostrophes_between_tabs_are_not_quotes(tmp_path):
+    texts = ["'tis so", "the cats'", "'big' cat", "'so'"] * 5
+    table = table_of(tmp_path, "text\ty\n" + "".join(f"{text}\t1\n" for text in texts))
+    assert table.cells[:, 0].tolist() == texts
+
+
 @given(
     words=st.lists(st.text("ab ,;'\"\né|\\", max_size=6).map("x{}x".format), min_size=5),
     separator=st.sampled_from(",;\t"),

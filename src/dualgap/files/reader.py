@@ -10,7 +10,6 @@ from dualgap.files.libsvm import data as libsvm
 from dualgap.files.sheets.delimited import read_delimited
 from dualgap.files.sheets.workbook import read_workbook
 from dualgap.files.text import read_lines
-from dualgap.tables.cells import name_key
 from dualgap.tables.table import Table
 
 
@@ -45,7 +44,5 @@ def read_batches(path: Path, told: Format) -> Iterator[Table]:
     head = list(islice(lines, 100))
     if told.separator is None and libsvm.looks_like_libsvm(head):
         return libsvm.read_batches(str(path), chain(head, lines), labelled=False)
-    # A file of one column has no separator to detect.
-    alone = len(told.names) == 1 and [*map(name_key, head[:1])] == [name_key(told.names[0])]
-    sheet = read_delimited(str(path), head, lines, told.separator or ("|" if alone else None))
+    sheet = read_delimited(str(path), head, lines, told.separator, told.names)
     return sheet.batches(told.names, told.has_header, told.decimal)

@@ -34,6 +34,7 @@ def encode(value: Any, arrays: Arrays) -> Any:
         return dict(zip(items, each(items.values()), strict=True))
 
     name = type(value).__name__
+    is_known = known_class(name) is type(value)
     match value:
         case np.generic() if value.dtype.kind in "biufU":
             return encode(float(value) if value.dtype.kind == "f" else value.item(), arrays)
@@ -58,10 +59,10 @@ def encode(value: Any, arrays: Arrays) -> Any:
             return {"random_state": each([*value.get_state()][1:])}
         case Pipeline() if type(value) is Pipeline:
             return {"pipeline": each(value.steps)}
-        case BaseEstimator() if known_class(name) is type(value):
+        case BaseEstimator() if is_known:
             parameters, fitted = value.get_params(deep=False), fitted_attributes(value)
             return {"estimator": [name, named(parameters), named(fitted)]}
-        case _ if known_class(name) is type(value):
+        case _ if is_known:
             return {"record": [name, named(record_fields(value))]}
     if callable(value):
         raise InputError("a model file holds no code, such as a callable kernel")
