@@ -125,3 +125,8 @@ def test_command_refuses_in_one_line(capsys, arguments, message, tmp_path, monke
     code, output = run(capsys, *arguments)
     assert (code, output.count("\n"), list(tmp_path.iterdir())) == (1, 1, [])
     assert message in output
+
+
+def test_the_lagrangian_does_not_take_a_variables_name():
+    assert "\n  Lagrangian = K*L + " in str(maximize("L*K", ["L + K = 2"]))
+    assert "\n  L = " in str(maximize("x*y", ["x + y = 2"]))

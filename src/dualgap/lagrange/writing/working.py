@@ -43,7 +43,7 @@ def write_up(findings: Findings) -> Document:
     """Return the whole working, which ends with the answer."""
     problem, document = findings.problem, Document()
     document.add("Problem", _statement(problem))
-    document.add("Lagrangian", [[relation(sp.Symbol("L"), "==", problem.lagrangian)]])
+    document.add("Lagrangian", [[relation(_name(problem), "==", problem.lagrangian)]])
     document.add("KKT conditions", _conditions(problem))
     document.add("Active sets", _cases(findings))
     document.add("Numerical search", _searched(findings))
@@ -68,6 +68,11 @@ def write_check(problem: Problem, candidate: Candidate) -> Document:
     return document
 
 
+def _name(problem: Problem) -> sp.Symbol:
+    """Return the Lagrangian's name, which is not L if that stands for labour or a length."""
+    return sp.Symbol("Lagrangian" if sp.Symbol("L") in problem.variables else "L")
+
+
 def _statement(problem: Problem) -> Iterator[Line]:
     """Yield the problem in standard form."""
     yield ["minimise " if problem.sense > 0 else "maximise ", problem.objective]
@@ -82,7 +87,7 @@ def _statement(problem: Problem) -> Iterator[Line]:
 
 
 def _conditions(problem: Problem) -> Iterator[Line]:
-    yield ["stationarity: the derivative of ", sp.Symbol("L"), " by each variable vanishes"]
+    yield ["stationarity: the derivative of ", _name(problem), " by each variable vanishes"]
     for x in problem.variables:
         yield ["  by ", x, ": ", relation(derivative(problem.lagrangian, x), "==", 0)]
     if problem.constraints:
@@ -150,13 +155,9 @@ def _convexity(findings: Findings) -> Iterator[Line]:
 
 def _dual(findings: Findings) -> Iterator[Line]:
     sense, dual = findings.problem.sense, findings.dual
-    subject = [
-        "the dual function, the ",
-        "infimum" if sense > 0 else "supremum",
-        " of ",
-        sp.Symbol("L"),
-        " over the variables, ",
-    ]
+    bound = "infimum" if sense > 0 else "supremum"
+    name = _name(findings.problem)
+    subject = [f"the dual function, the {bound} of ", name, " over the variables, "]
     if dual is None:
         yield [*subject, "has no closed form that was found"]
     else:
