@@ -9,7 +9,7 @@ from dualgap import SVC, plot
 X, y = make_blobs(40, centers=[(-1.6, -1), (1.6, 1)], cluster_std=0.6, random_state=2)
 X, y = np.vstack([X, [(-0.9, 0.5)]]), np.append(y, 1)
 
-figure, axes = plt.subplots(1, 3, figsize=(12, 4.3), layout="constrained")
+figure, axes = plt.subplots(1, 3, figsize=(12, 3.6), layout="constrained")
 for ax, C in zip(axes, (np.inf, 1000, 1), strict=True):
     model = SVC(kernel="linear", C=C).fit(X, y)
     width = 2 / np.linalg.norm(model.coef_)

@@ -66,16 +66,8 @@ def decision_boundary(
         ax.contourf(*mesh, scores, [-np.inf, 0, np.inf], colors=style.COLOURS[:2], alpha=0.12)
         _contour(ax, mesh, scores, 0, "solid")
         if has_classes:
-            own_scores = model.decision_function(X)[shown]
-            _margins(
-                ax,
-                mesh,
-                scores,
-                models.margin_width(model),
-                points[shown],
-                groups[shown],
-                own_scores,
-            )
+            width, own_scores = models.margin_width(model), model.decision_function(X)[shown]
+            _margins(ax, mesh, scores, width, points[shown], groups[shown], own_scores)
     else:
         regions = models.class_indices(model, model.predict(grid)).reshape(mesh[0].shape)
         for k in np.unique(regions):

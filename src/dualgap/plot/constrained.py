@@ -48,11 +48,8 @@ def constrained_problem(
     mesh = np.meshgrid(*(np.linspace(low, high, _RESOLUTION) for low, high in window))
     values = np.ma.masked_invalid(functions(mesh))
     # Non-negative exactly where the objective is defined and every inequality holds.
-    room = -np.max(
-        [0 * values[0].filled(np.nan) - 1e300, *values[1:][problem.inequalities].filled(np.nan)],
-        axis=0,
-    )
-    room = np.nan_to_num(room, nan=-1e300)
+    worst = values[1:][problem.inequalities].filled(1e300).max(axis=0, initial=-1e300)
+    room = np.where(np.ma.getmaskarray(values[0]), -1e300, -worst)
 
     ax, names = style.axes_or_new(ax), [style.literal(as_text(x)) for x in problem.variables]
     if len(names) == 1:
@@ -121,21 +118,15 @@ def _draw_contours(
         )
     if problem.inequalities and room.max() > 0:
         ax.contourf(*mesh, room, [0, np.inf], colors=style.SKY, alpha=0.25)
-        ax.fill(
-            [],
-            [],
-            color=style.SKY,
-            alpha=0.25,
-            label="inequalities hold" if problem.equalities else "feasible",
-        )
+        label = "inequalities hold" if problem.equalities else "feasible"
+        ax.fill([], [], color=style.SKY, alpha=0.25, label=label)
     if len(problem.equalities) == 1:
         curve = np.ma.masked_where(room < 0, values[1 + problem.equalities[0]])
         for k, line in enumerate(_level(ax, mesh, curve, 0)):
             ax.plot(*line.T, color=INK, linewidth=3.5, label="feasible" * (k == 0))
-    for line in (
-        _level(ax, mesh, objective, float(result.solutions[0].value)) if result.solutions else []
-    ):
-        ax.plot(*line.T, color=VERMILION, linestyle="dashed", linewidth=1.2)
+    if result.solutions:
+        for line in _level(ax, mesh, objective, float(result.solutions[0].value)):
+            ax.plot(*line.T, color=VERMILION, linestyle="dashed", linewidth=1.2)
     spans = np.ptp(mesh, axis=(1, 2))
     ax.set(ylim=(mesh[1].min(), mesh[1].max()), aspect="equal" if np.allclose(*spans) else "auto")
 
@@ -158,9 +149,7 @@ def _mark_points(ax: Axes, result: "Result") -> None:
             label = f"{candidate.kind}: {float(candidate.value):.4g}"
             look = {"marker": "*", "s": 220, "color": VERMILION, "edgecolors": "white"}
         else:
-            label, look = (
-                "other KKT point",
-                {"marker": "X", "s": 70, "color": INK, "edgecolors": "white"},
-            )
+            label = "other KKT point"
+            look = {"marker": "X", "s": 70, "color": INK, "edgecolors": "white"}
         ax.scatter(*place, zorder=4, label=label * (label not in labelled), **look)
         labelled.add(label)

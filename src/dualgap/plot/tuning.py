@@ -69,20 +69,11 @@ def search_heatmap(
     if table.size <= _MOST_CELLS_WITH_NUMBERS:
         for row, column in np.argwhere(np.isfinite(table)):
             shade = "white" if image.norm(table[row, column]) < 0.6 else INK
-            ax.text(
-                column,
-                row,
-                f"{table[row, column]:.3g}",
-                color=shade,
-                ha="center",
-                va="center",
-                size="x-small",
-            )
+            text = f"{table[row, column]:.3g}"
+            ax.text(column, row, text, color=shade, ha="center", va="center", size="x-small")
     best = np.nanargmax(results[key])
-    outline = np.array([[-1, 1, 1, -1, -1], [-1, -1, 1, 1, -1]]) / 2 + [
-        [columns[best]],
-        [rows[best]],
-    ]
+    square = np.array([[-1, 1, 1, -1, -1], [-1, -1, 1, 1, -1]]) / 2
+    outline = columns[best] + square[0], rows[best] + square[1]
     ax.plot(*outline, color=VERMILION, linewidth=2.5, clip_on=False, scalex=False, scaley=False)
     ax.set_xticks(range(len(x_labels)), x_labels, rotation=45 * (len(x_labels) > 7))
     ax.set_yticks(range(len(y_labels)), y_labels)
@@ -153,6 +144,5 @@ def _levels(candidates: Sequence[dict[str, Any]], name: str) -> tuple[np.ndarray
     groups = [[numbers[i] for i in part] for part in parts]
     groups += [[key] for key in dict.fromkeys(keys) if key[0]]
     places = {key: place for place, group in enumerate(groups) for key in group}
-    return np.array([places[key] for key in keys]), [
-        style.literal(g[len(g) // 2][1]) for g in groups
-    ]
+    labels = [style.literal(group[len(group) // 2][1]) for group in groups]
+    return np.array([places[key] for key in keys]), labels
