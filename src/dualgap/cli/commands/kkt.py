@@ -32,7 +32,7 @@ def kkt(
         float, typer.Option(metavar="SECONDS", help="The most time to spend.")
     ] = 10,
 ) -> None:
-    """Solve a constrained problem by its KKT conditions, step by step.
+    """Solve a constrained problem, and show each KKT step.
 
     \b
     dualgap kkt --min "x1^2+x2^2" --st "x1-x2=3" --st "(x1-3)^2+x2^2<=2"
