@@ -1,5 +1,7 @@
 """A regularisation path is the separate fits, sooner."""
 
+import pickle
+
 import numpy as np
 import pytest
 from kernel_reference import blobs, kernel_matrix
@@ -10,7 +12,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from dualgap import SVC, SVR, HingeClassifier, LinearSVC, NuSVC, regularization_path
+from dualgap import SVC, SVR, HingeClassifier, LinearSVC, NuSVC, NystroemSVC, regularization_path
 
 X, Y = blobs(150, features=8)
 
@@ -45,6 +47,19 @@ def test_an_l1_path_starts_where_the_first_weight_leaves_zero(step):
     assert path.n_nonzero[0] <= 1 <= path.n_nonzero[1] < path.n_nonzero[-1]
     assert path.coefs.shape == (20, 1, 8)
     assert path.estimators[-1].score(X, Y) == path.train_scores[-1]
+
+
+def test_a_low_rank_path_splits_its_objective():
+    path = regularization_path(NystroemSVC(n_components=10), X, Y, [2.0])
+    hinge = np.maximum(0, 1 - (2 * Y - 1) * path.estimators[0].decision_function(X))
+    assert_allclose(path.loss, 2 * (hinge**2).sum(), rtol=1e-6)
+    assert (path.n_nonzero[0], path.train_scores[0]) == (10, path.estimators[0].score(X, Y))
+
+
+def test_a_linear_path_keeps_nothing_for_each_row():
+    rows, labels = blobs(5000, features=2)
+    path = regularization_path(LinearSVC(), rows, labels, [1, 2, 3])
+    assert len(pickle.dumps(path.estimators)) < rows.nbytes / 10
 
 
 def test_the_default_range_runs_from_underfitting_to_overfitting():

@@ -16,3 +16,8 @@ def spans(length: int, step: int) -> list[slice]:
     """Cut `range(length)` into the fewest slices of at most `step`, about equal in size."""
     count = -(-length // max(step, 1))
     return [slice(length * k // count, length * (k + 1) // count) for k in range(count)]
+
+
+def order_of(labels: Indices) -> Indices:
+    """Return the stable order of `labels`, which count from 0. NumPy radix-sorts narrow types."""
+    return labels.astype(np.min_scalar_type(labels.max(initial=0))).argsort(kind="stable")

@@ -45,6 +45,13 @@ def inlined(function: Function) -> Function:
     return function
 
 
+def leaf(function: Function) -> Function:
+    """Do `inner` for a function that allocates nothing, and so need not count its references."""
+    options = {**_OPTIONS, "_nrt": False}
+    _registrations.append(lambda extending: extending.register_jitable(**options)(function))
+    return function
+
+
 def implements(function: Callable[..., Any], **options: Any) -> Callable[[Function], Function]:
     """Register what compiled code runs for `function`: chosen by the types of its arguments."""
 

@@ -1,13 +1,17 @@
 """What a long computation is given: threads, a deadline and somewhere to report progress."""
 
 import math
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+
 from dualgap.core import threads
+from dualgap.core.arrays import Floats
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -33,12 +37,23 @@ class Run:
     deadline: float = math.inf
     report: Reporter = lambda progress: None
     _interrupted: list[BaseException] = field(default_factory=list)  # shared with `replace` copies
+    _scratch: dict[int, Floats] = field(default_factory=dict)  # by thread; shared likewise
 
     def out_of_time(self) -> bool:
         """Tell whether the deadline has passed. In a helper thread, also pass Ctrl-C on."""
         if self._interrupted:
             raise KeyboardInterrupt
         return time.monotonic() > self.deadline
+
+    def scratch(self, size: int) -> Floats:
+        """Return the calling thread's scratch space, which is valid until it next asks for it.
+
+        The system clears new pages, and that would cost the many fits of a search a fifth more.
+        """
+        thread = threading.get_ident()
+        if len(self._scratch.get(thread, ())) < size:
+            self._scratch[thread] = np.empty(size)
+        return self._scratch[thread][:size]
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """Return `function` of each item, in order, with idle threads helping. Calls may nest.

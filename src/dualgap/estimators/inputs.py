@@ -21,14 +21,21 @@ from dualgap.core.errors import InputError
 _FLOATS = (np.float64, np.float32)
 _ROW_CHECKS = {"accept_sparse": "csr", "dtype": _FLOATS}
 _NOTHING = np.empty(0)
+_SMALL_FRAME = 10**5  # entries; a larger data frame may be sparse, and its checks weigh little
 
 
 def check_rows(estimator: BaseEstimator, X: Any, *, reset: bool = False) -> Rows:
     """Return `X` as finite float rows, like those seen in `fit` unless `reset` records them."""
-    if _is_plain(estimator, X) and (reset or X.shape[1] == estimator.n_features_in_):
+    rows, names = X, None
+    if not reset and hasattr(X, "iloc") and X.ndim == 2 and X.size < _SMALL_FRAME:
+        rows, columns = X.to_numpy(), X.columns.tolist()
+        names = None if columns == list(range(len(columns))) else columns
+    known = getattr(estimator, "feature_names_in_", None)
+    has_same_names = names == (None if known is None else known.tolist())
+    if has_same_names and _is_plain(rows) and (reset or rows.shape[1] == estimator.n_features_in_):
         if reset:
-            estimator.n_features_in_ = X.shape[1]
-        return X
+            estimator.n_features_in_ = rows.shape[1]
+        return _tidy(rows)
     return _tidy(validate_data(estimator, X, reset=reset, **_ROW_CHECKS))
 
 
@@ -46,7 +53,7 @@ def check_data(
 
     vector = type(y) is np.ndarray and y.ndim == 1
     plain_y = vector and (y.dtype.kind in "biu" or (y.dtype.kind == "f" and _is_finite(y)))
-    if plain_y and type(X) is np.ndarray and X.shape[:1] == y.shape:
+    if plain_y and (type(X) is np.ndarray or sp.issparse(X)) and X.shape[:1] == y.shape:
         X = check_rows(estimator, X, reset=reset)
     else:
         X, y = validate_data(estimator, X, y, reset=reset, y_numeric=real, **_ROW_CHECKS)
@@ -101,9 +108,10 @@ def class_weights(class_weight: Any, data: Data) -> Floats:
     return weights
 
 
-def _is_plain(estimator: BaseEstimator, X: Any) -> bool:
-    is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype in _FLOATS
-    return is_matrix and not hasattr(estimator, "feature_names_in_") and _is_finite(X)
+def _is_plain(X: Any) -> bool:
+    values = X.data if type(X) in (sp.csr_matrix, sp.csr_array) else X
+    is_matrix = type(values) is np.ndarray and X.ndim == 2 and 0 not in X.shape
+    return is_matrix and X.dtype in _FLOATS and _is_finite(values)
 
 
 def _is_finite(values: Floats) -> bool:

@@ -7,9 +7,13 @@ import numpy as np
 from dualgap.core.arrays import Floats, Indices, Rows
 from dualgap.core.compiled import compiled
 from dualgap.core.run import Run
-from dualgap.kernels.functions import GAUSSIAN
+from dualgap.kernels.functions import GAUSSIAN, Formula
 from dualgap.kernels.lanes import multiply_strip, new_strips
+from dualgap.kernels.loops import apply_formula, apply_gaussian, copy, dot
 from dualgap.kernels.tiles import DenseTiler, Points, Tiler, as_dense, sample_of
+
+_HEIGHT, _WIDTH = 64, 512  # of a tile that compiled code makes and sums
+_NOTHING = np.empty((0, 0))
 
 
 class Compressed(NamedTuple):
@@ -48,7 +52,34 @@ class CompressedTiler(DenseTiler):
         return points._replace(values=_transpose(points.values, len(self.centre)))
 
     def products(self, points: Points, panel: Points) -> Floats:
-        return _multiply(points.values, panel.values, len(panel.norms))
+        products = np.empty((len(points.norms), len(panel.norms)))
+        _through_tiles(Formula(), *points[:2], *panel[:2], _NOTHING, _NOTHING, products)
+        return products
+
+    def tile(self, points: Points, panel: Points) -> Floats:
+        tile = np.empty((len(points.norms), len(panel.norms)), self.dtype)
+        self.write(points, panel, tile)
+        return tile
+
+    def write(self, points: Points, panel: Points, out: Floats) -> None:
+        if points.origin and panel.origin:
+            out[:] = super().tile(points, panel)
+        else:
+            _through_tiles(self._formula, *points[:2], *panel[:2], _NOTHING, _NOTHING, out)
+
+    def add_sums(self, points: Points, panel: Points, weights: Floats, sums: Floats) -> None:
+        if points.origin and panel.origin:
+            super().add_sums(points, panel, weights, sums)
+        else:
+            nowhere = np.empty((0, 0), self.dtype)
+            _through_tiles(self._formula, *points[:2], *panel[:2], weights, sums, nowhere)
+
+    def sums_step(self) -> tuple[int, int]:
+        return 8192, 2**20  # threads queue for the interpreter between calls, so make few
+
+    @property
+    def _formula(self) -> Formula | None:
+        return None if self.dtype == np.float32 else self.formula
 
     def prepare_all(self, X: Rows, pieces: list[Indices], run: Run) -> Points:
         rows, norms = zip(*run.map(lambda piece: self.prepare(X[piece]), pieces), strict=True)
@@ -95,14 +126,39 @@ def _transpose(rows: Compressed, width: int) -> Floats:
 
 
 @compiled
-def _multiply(rows: Compressed, strips: Floats, width: int) -> Floats:
-    values, features, firsts, lasts = rows
-    lanes = strips.shape[2]
-    tile = np.empty(len(firsts) * width + lanes, values.dtype)
-    # The last strip spills into the next row, so it goes first and the others write over that.
-    for s in range(len(strips) - 1, -1, -1):
-        for i in range(len(firsts)):
-            multiply_strip(
-                values, features, firsts[i], lasts[i], strips, s, tile, i * width + s * lanes
-            )
-    return tile[: len(firsts) * width].reshape(len(firsts), width)
+def _through_tiles(
+    formula: Formula | None,
+    rows: Compressed,
+    left: Floats,
+    strips: Floats,
+    right: Floats,
+    weights: Floats,
+    sums: Floats,
+    out: Floats,
+) -> None:
+    """Add the kernel times `weights.T` to `sums`, and write it to `out`. Either may be empty.
+
+    No `formula` stands for the RBF kernel, and spares float32 the compiling of the others.
+    """
+    (values, features, firsts, lasts), lanes = rows, strips.shape[2]
+    tile = np.empty(_HEIGHT * _WIDTH, values.dtype)
+    for first in range(0, len(right), _WIDTH):
+        last = min(first + _WIDTH, len(right))
+        for top in range(0, len(left), _HEIGHT):
+            bottom = min(top + _HEIGHT, len(left))
+            for column in range(first, last, lanes):
+                for i in range(top, bottom):
+                    place = (i - top) * _WIDTH + column - first
+                    multiply_strip(
+                        values, features, firsts[i], lasts[i], strips, column // lanes, tile, place
+                    )
+            for i in range(top, bottom):
+                row = tile[(i - top) * _WIDTH :][: last - first]
+                if formula is None:
+                    apply_gaussian(row, left[i], right[first:last])
+                else:
+                    apply_formula(formula, row, left[i], right[first:last])
+                for output in range(len(weights)):
+                    sums[i, output] += dot(weights[output, first:last], row)
+                if len(out):
+                    copy(row, out[i, first:last])

@@ -16,6 +16,7 @@ from dualgap.kernels.tiles import FEW_ROWS, DenseTiler, Points, Tiler, as_dense
 _BATCH_VALUES = 2**21  # the most sums, or features, that one batch of rows holds
 _SHARED_WORK = 5e5  # nanoseconds of work that repay waking another thread
 _BULK_WORK = 4e6  # nanoseconds of work that repay preparing the vectors a second way
+_SHORT_RUN = 2**14  # multiplications, below which a run's product is mostly the cost of the call
 
 
 class _Piece(NamedTuple):
@@ -47,6 +48,9 @@ class Expansion:
     def sums(self, X: Rows) -> Floats:
         """Return the sums for the rows `X`."""
         points = self.tiler.points(X, slice(None))
+        if len(self.runs) > 16 and X.shape[0] * self.weights.size < _SHORT_RUN * len(self.runs):
+            tile = np.hstack([self.tiler.tile(points, panel) for panel, _ in self._panels])
+            return self._sum_runs(tile)
         sums = np.zeros((len(self.runs), X.shape[0], len(self.weights)))
         for panel, pieces in self._panels:
             tile = self.tiler.tile(points, panel)
@@ -61,6 +65,17 @@ class Expansion:
     def rough_for(self, rows: int) -> "RoughExpansion | None":
         """Return a float32 way to the sums, if there is one and it pays for so many rows."""
         return self._in_bulk._rough if self._is_bulk(rows) else None
+
+    def _sum_runs(self, tile: Floats) -> Floats:
+        """Sum all runs in one sparse product, which beats a dense one for each if they are many."""
+        rows, size = tile.shape
+        starts = np.append(0, (self.ends + size * np.arange(rows)[:, None]).ravel())
+        by_run = sp.csr_array((tile.ravel(), np.tile(np.arange(size), rows), starts))
+        return (by_run @ self._weights_by_vector).reshape(rows, len(self.runs), -1)
+
+    @lazy
+    def _weights_by_vector(self) -> Floats:
+        return self.weights.T.copy()
 
     def _is_bulk(self, rows: int) -> bool:
         return rows >= FEW_ROWS and rows * self.cost > _BULK_WORK
@@ -104,7 +119,7 @@ class RoughExpansion:
         pieces = [
             (run, np.arange(end - size, end)[span])
             for run, (size, end) in enumerate(zip(exact.runs, exact.ends, strict=True))
-            for span in spans(size, tiler.panel_width)
+            for span in spans(size, tiler.sums_step()[0])
         ]
         with np.errstate(over="ignore", invalid="ignore"):
             points = [tiler.points(exact.vectors, columns) for _, columns in pieces]

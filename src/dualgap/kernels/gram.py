@@ -1,7 +1,7 @@
 """The kernel matrix of the training rows, computed tile by tile and never held whole."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,10 +12,18 @@ from dualgap.core.run import Run
 from dualgap.kernels import loops
 from dualgap.kernels.compressed import CompressedTiler
 from dualgap.kernels.functions import Formula, Kernel, KernelOverflowError
-from dualgap.kernels.tiles import DenseTiler, Points, ProductTiler, StoredTiler, Tiler, make_tiler
+from dualgap.kernels.tiles import (
+    TILE_ENTRIES,
+    DenseTiler,
+    Points,
+    ProductTiler,
+    StoredTiler,
+    Tiler,
+    make_tiler,
+)
 
-TILE_ENTRIES = 2**17  # a tile stays in a core's L2 cache between the product and the formula
 _SHARED_WORK = 3e5  # nanoseconds of work that repay waking another thread
+_MIRRORING = 2.0  # nanoseconds; a cheaper entry is sooner computed twice than mirrored
 _TEAMS = 16  # sums that threads build apart; fixed, so that the total's rounding is too
 _NARROW = 2**16  # features × rows that stay in L2, so that a row is cheap to compute alone
 
@@ -28,6 +36,12 @@ class Source(NamedTuple):
     table_factor: float  # what turns the table into the formula's inner products; 0 for points
     norms: Floats
     diagonal: Floats
+
+
+def table_source(table: Floats) -> Source:
+    """Return the source that looks its values up in `table`."""
+    table = np.require(table, np.float64, ["C", "W"])
+    return Source(Formula(), table, 1.0, np.zeros(len(table)), table.diagonal().copy())
 
 
 def new_table(size: int, memory: Floats | None) -> Floats:
@@ -80,9 +94,10 @@ class Gram:
         is_symmetric = isinstance(tiler, ProductTiler) and self.roughness is None
         if is_symmetric and np.array_equal(rows, columns):
             return self._multiply_symmetric(rows, weights, run)
+        width, entries = tiler.sums_step()
         panels = [
             (tiler.panel(self.points(columns[span])), np.ascontiguousarray(weights[:, span]))
-            for span in spans(len(columns), tiler.panel_width)
+            for span in spans(len(columns), width)
         ]
 
         def add_rows(span: slice) -> None:
@@ -91,15 +106,15 @@ class Gram:
                 run.out_of_time()  # passes Ctrl-C on
                 tiler.add_sums(points, panel, panel_weights, sums[span])
 
-        self._share(
-            add_rows, self._row_spans(len(rows), len(columns)), len(rows) * len(columns), run
-        )
+        cuts = self._row_spans(len(rows), min(len(columns), width), entries)
+        self._share(add_rows, cuts, len(rows) * len(columns), run)
         return sums
 
     def fill(self, out: Floats, rows: Indices, columns: Indices, run: Run) -> None:
         """Write `K[rows, columns]` into `out`."""
         tiler = self.tiler
-        points = [(s, self.points(rows[s])) for s in self._row_spans(len(rows), len(columns))]
+        cuts = self._row_spans(len(rows), min(len(columns), tiler.panel_width), TILE_ENTRIES)
+        points = [(cut, self.points(rows[cut])) for cut in cuts]
 
         def fill_columns(span: slice) -> None:
             panel = tiler.panel(self.points(columns[span]))
@@ -110,30 +125,15 @@ class Gram:
         self._share(fill_columns, spans(len(columns), tiler.panel_width), out.size, run)
 
     def table(self, rows: Indices, run: Run, memory: Floats | None = None) -> Floats:
-        """Return `K[rows, rows]`, computing each mirrored pair of tiles once.
-
-        The table is new and float64, or else it lies in `memory` and has its precision.
-        """
-        tiler, size = self.tiler, len(rows)
-        table = new_table(size, memory)
-        cuts = spans(size, max(384, tiler.panel_width // 4))
-        points = [self.points(rows[cut]) for cut in cuts]
-
-        def fill_strip(k: int) -> None:
-            panel = tiler.panel(points[k])
-            for cut, some_points in zip(cuts[k:], points[k:], strict=True):
-                run.out_of_time()
-                loops.place_mirrored(
-                    tiler.tile(some_points, panel), cut.start, cuts[k].start, table
-                )
-
-        self._share(fill_strip, range(len(cuts)), table.size // 2, run)
+        """Return `K[rows, rows]`: new and in float64, or else in `memory` and its precision."""
+        tiler, table = self.tiler, new_table(len(rows), memory)
+        is_direct = isinstance(tiler, CompressedTiler) and tiler.dtype == table.dtype
+        (self._write if is_direct and tiler.cost < _MIRRORING else self._mirror)(table, rows, run)
         return table
 
     def source(self, rows: Indices, run: Run) -> Source:
         """Return `K[rows, rows]` for compiled code, as points where they serve, else as a table."""
-        source = self.point_source(rows, len(rows))
-        return source or TableGram.of_values(self.table(rows, run), rows).whole
+        return self.point_source(rows, len(rows)) or table_source(self.table(rows, run))
 
     def point_source(self, rows: Indices | slice, longest: int) -> Source | None:
         """Return points for `rows`, if kernel rows of length `longest` are cheap to compute."""
@@ -147,9 +147,9 @@ class Gram:
     def tabulated(self, order: Indices, run: Run) -> "TableGram":
         """Return the same matrix computed whole, and laid out with its rows in `order`."""
         if self._tabulated is None and isinstance(self.tiler, StoredTiler):
-            self._tabulated = TableGram.of_values(self.X, np.arange(self.size))
+            self._tabulated = TableGram(table_source(self.X), np.arange(self.size))
         elif self._tabulated is None:
-            self._tabulated = TableGram.of_values(self.table(order, run), order)
+            self._tabulated = TableGram(table_source(self.table(order, run)), order.argsort())
         return self._tabulated
 
     def radius(self, rows: Indices) -> float:
@@ -160,6 +160,31 @@ class Gram:
             distances = self.diagonal[rows] + self.diagonal[farthest] - 2 * products
             farthest, distance = rows[[distances.argmax()]], distances.max()
         return float(np.sqrt(max(distance, 0))) / 2
+
+    def _write(self, table: Floats, rows: Indices, run: Run) -> None:
+        tiler = cast(CompressedTiler, self.tiler)
+        panel, cuts = tiler.panel(self.points(rows)), spans(len(rows), max(2**20 // len(rows), 64))
+        self._share(
+            lambda cut: tiler.write(self.points(rows[cut]), panel, table[cut]),
+            cuts,
+            table.size,
+            run,
+        )
+
+    def _mirror(self, table: Floats, rows: Indices, run: Run) -> None:
+        """Compute each mirrored pair of tiles once."""
+        tiler, cuts = self.tiler, spans(len(rows), max(384, self.tiler.panel_width // 4))
+        points = [self.points(rows[cut]) for cut in cuts]
+
+        def fill_strip(k: int) -> None:
+            panel = tiler.panel(points[k])
+            for cut, some_points in zip(cuts[k:], points[k:], strict=True):
+                run.out_of_time()
+                loops.place_mirrored(
+                    tiler.tile(some_points, panel), cut.start, cuts[k].start, table
+                )
+
+        self._share(fill_strip, range(len(cuts)), table.size // 2, run)
 
     def _multiply_symmetric(self, rows: Indices, weights: Floats, run: Run) -> Floats:
         """Use each tile for its mirror image too."""
@@ -192,9 +217,8 @@ class Gram:
             run.map(lambda s: X[rows[s]] @ np.transpose(vectors), spans(len(rows), step))
         )
 
-    def _row_spans(self, rows: int, columns: int) -> list[slice]:
-        width = min(columns, self.tiler.panel_width)
-        return spans(rows, max(256, TILE_ENTRIES // max(width, int(50 * self.tiler.cost))))
+    def _row_spans(self, rows: int, width: int, entries: int) -> list[slice]:
+        return spans(rows, max(256, entries // max(width, int(50 * self.tiler.cost))))
 
     def _share(self, task: Callable[[Any], Any], items: Sequence, entries: int, run: Run) -> list:
         return (run if entries * self.tiler.cost > _SHARED_WORK else Run()).map(task, items)
@@ -210,13 +234,6 @@ class TableGram(Gram):
         super().__init__(StoredTiler(whole.formula, whole.table_factor), whole.values)
         self.whole, self.places, self.size = whole, places, len(places)
         self.diagonal = whole.diagonal[places]
-
-    @classmethod
-    def of_values(cls, table: Floats, order: Indices) -> "TableGram":
-        """Return the matrix whose `K[order[a], order[b]]` is `table[a, b]`."""
-        table = np.require(table, np.float64, ["C", "W"])
-        whole = Source(Formula(), table, 1.0, np.zeros(len(table)), table.diagonal().copy())
-        return cls(whole, order.argsort())
 
     def points(self, rows: Indices) -> Points:
         places = self.places[rows]

@@ -5,19 +5,35 @@ import math
 import numpy as np
 
 from dualgap.core.arrays import Floats, Indices
-from dualgap.core.compiled import compiled, inner
+from dualgap.core.compiled import compiled, leaf
 from dualgap.kernels.exponential import exp2
 from dualgap.kernels.functions import GAUSSIAN, POLYNOMIAL, SIGMOID, TANIMOTO, Formula
 
 
-@inner
+@leaf
+def dot(first: Floats, second: Floats) -> float:
+    """Return `first @ second[: len(first)]`, summed in float64."""
+    total = 0.0
+    for k in range(len(first)):
+        total += first[k] * second[k]
+    return total
+
+
+@leaf
+def copy(source: Floats, target: Floats) -> None:
+    """Do `target[: len(source)] = source`, without the checks that are slow to compile."""
+    for k in range(len(source)):
+        target[k] = source[k]
+
+
+@leaf
 def apply_gaussian(row: Floats, left: float, right: Floats) -> None:
     """Turn one row of inner products into values of the RBF kernel."""
     for k in range(len(row)):
         row[k] = exp2(row[k] - left - right[k])
 
 
-@inner
+@leaf
 def apply_formula(formula: Formula, row: Floats, left: float, right: Floats) -> None:
     """Do `Formula.apply` to one row, in loops that vectorise on any processor."""
     kind, degree, coef0 = formula
@@ -59,10 +75,7 @@ def add_gaussian_sums(
         row = tile[i]
         apply_gaussian(row, left[i], right)
         for output in range(len(weights)):
-            total = 0.0
-            for k in range(len(row)):
-                total += weights[output, k] * row[k]
-            sums[i, output] += total
+            sums[i, output] += dot(weights[output], row)
 
 
 @compiled
@@ -91,9 +104,7 @@ def place_mirrored(tile: Floats, top: int, left: int, table: Floats) -> None:
     """Write `tile` into `table` from row `top` and column `left`, and its mirror image too."""
     rows, columns = tile.shape
     for i in range(rows):
-        target = table[top + i, left:]
-        for k in range(columns):
-            target[k] = tile[i, k]
+        copy(tile[i], table[top + i, left:])
     for k in range(columns if top != left else 0):
         target = table[left + k, top:]
         for i in range(rows):

@@ -16,6 +16,7 @@ from dualgap.kernels import loops
 from dualgap.kernels.functions import GAUSSIAN, PLAIN, Formula, Kernel, KernelOverflowError
 
 FEW_ROWS = 128  # NumPy alone computes tiles with fewer rows, so a small prediction compiles nothing
+TILE_ENTRIES = 2**17  # a tile stays in a core's L2 cache between the product and the formula
 FAR = 1e4  # beyond this half squared norm, distances from inner products are off by over 1e-12
 
 
@@ -46,6 +47,10 @@ class Tiler:
     def tile(self, points: Points, panel: Points) -> Floats:
         """Return the kernel's values as a new C-ordered array."""
         raise NotImplementedError
+
+    def sums_step(self) -> tuple[int, int]:
+        """Return the most columns, and about the entries, to give `add_sums` at a time."""
+        return self.panel_width, TILE_ENTRIES
 
     def add_sums(self, points: Points, panel: Points, weights: Floats, sums: Floats) -> None:
         """Add `tile(points, panel) @ weights.T` to `sums`, in float64."""

@@ -74,7 +74,7 @@ class Walker:
 
     def _matrix(self, estimator: KernelEstimator) -> tuple[Kernel, Gram]:
         kernel = choose_kernel(estimator, self.data)
-        gram, memory = training_gram(kernel, self.data), estimator.cache_size * 2.0**20
+        gram, memory = training_gram(kernel, self.data), estimator.settings(kernel).memory
         return kernel, self.products.serve(gram, self.rows, memory, self.run)
 
     def _fit_warm(self, estimator: Any, last: Estimator | None, run: Run) -> None:

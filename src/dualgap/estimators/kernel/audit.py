@@ -22,7 +22,7 @@ from dualgap.problems.kernel.layout import from_model
 from dualgap.problems.kernel.qp import DualQP
 from dualgap.problems.kernel.residuals import certificate, measure
 from dualgap.problems.kernel.starts import feasible_near, snapped, spread
-from dualgap.solvers.kernel.sources import dual_at
+from dualgap.solvers.kernel.solve import dual_at
 
 KINDS: dict[str, type[KernelEstimator]] = {
     kind.__name__: kind for kind in (SVC, NuSVC, SVR, NuSVR, OneClassSVM)
@@ -48,9 +48,9 @@ def certify_kernel(
         beta, offsets = beta * margins[qp.owners], margins[:, None] * (intercept[:, None] + [-1, 1])
     beta = snapped(qp, beta)
 
-    memory = twin.cache_size * 2.0**20
+    settings = twin.settings(kernel)
     with start_run(twin.n_jobs) as run:
-        dual = dual_at(qp, beta, gram, memory, run)
+        dual = dual_at(qp, beta, gram, settings, run)
         if kind is NuSVR:  # the model does not keep its ε
             misfits = abs(qp.variables.linear - dual.outputs - intercept)
             beta = snapped(qp, _with_both_sides(qp, beta, misfits))
@@ -63,7 +63,7 @@ def certify_kernel(
         is_infeasible = excess > _ROUNDING * np.bincount(qp.owners, abs(beta))
         if is_infeasible.any():  # only a feasible β bounds the optimum
             duals = measure(
-                qp, dual_at(qp, feasible, gram, memory, run), gram.diagonal, twin.tol
+                qp, dual_at(qp, feasible, gram, settings, run), gram.diagonal, twin.tol
             ).duals
             residuals = residuals._replace(
                 duals=np.where(is_infeasible, duals, residuals.duals),

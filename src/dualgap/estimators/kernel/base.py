@@ -21,8 +21,8 @@ from dualgap.problems.kernel.model import KernelModel
 from dualgap.problems.kernel.qp import Dual, DualQP
 from dualgap.problems.kernel.residuals import certificate
 from dualgap.problems.kernel.starts import grown
-from dualgap.solvers.kernel.parts import NotSeparableError, Settings
 from dualgap.solvers.kernel.solve import Solution, solve
+from dualgap.solvers.kernel.state import NotSeparableError, Settings
 
 NU = rule.number(lambda value: 0 < value <= 1, "a number above 0 and at most 1")
 COST = rule.number(lambda value: value > 0, "a number above 0")
@@ -43,6 +43,10 @@ class KernelEstimator(Estimator):
     def build_qp(self, data: Data, gram: Gram) -> DualQP:
         """Return the training problem."""
         raise NotImplementedError
+
+    def settings(self, kernel: Kernel) -> Settings:
+        """Return the parameters as the solver takes them."""
+        return Settings(self.tol, self.max_iter, self.cache_size * 2.0**20, not kernel.indefinite)
 
     def _fit_input(self, X: Any, y: Any, sample_weight: Any) -> Data:
         self.__dict__.pop("objects_", None)
@@ -69,10 +73,7 @@ class KernelEstimator(Estimator):
 
         `guess` is such a dual, of a fit on the same data whose `C` was `growth` times smaller.
         """
-        qp = self.build_qp(data, gram)
-        settings = Settings(
-            self.tol, self.max_iter, self.cache_size * 2.0**20, not kernel.indefinite
-        )
+        qp, settings = self.build_qp(data, gram), self.settings(kernel)
         start = self._warm_start(qp, data) if guess is None else grown(qp, guess, growth)
         if start is None:
             start = self._first_guess(qp, gram, run)

@@ -25,8 +25,8 @@ from dualgap.problems.kernel.model import class_scores
 from dualgap.problems.kernel.probabilities import probabilities
 from dualgap.problems.kernel.qp import DualQP
 from dualgap.solvers.kernel.calibration import calibrate
-from dualgap.solvers.kernel.parts import Settings
 from dualgap.solvers.kernel.solve import Solution
+from dualgap.solvers.kernel.state import Settings
 
 _RULES = {
     **SHARED_RULES,

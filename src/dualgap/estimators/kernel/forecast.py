@@ -6,8 +6,8 @@ from dualgap.core.errors import warn
 from dualgap.core.run import Run
 from dualgap.kernels.gram import Gram
 from dualgap.problems.kernel.qp import DualQP, scattered
-from dualgap.solvers.kernel.parts import Settings
 from dualgap.solvers.kernel.solve import solve
+from dualgap.solvers.kernel.state import Settings
 
 PATIENCE = 600.0  # seconds
 _SAMPLE = 2000  # variables

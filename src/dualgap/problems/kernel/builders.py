@@ -9,7 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from dualgap.core.arrays import Floats, Indices
+from dualgap.core.arrays import Floats, Indices, order_of
 from dualgap.core.errors import InputError
 from dualgap.kernels.gram import Gram
 from dualgap.problems.kernel.qp import DualQP, Variables, scattered
@@ -102,7 +102,7 @@ def _single(variables: Variables, start: Floats, rows: int) -> DualQP:
 def _pair_rows(labels: Indices, classes: int, weights: Floats) -> tuple[Indices, Floats, Indices]:
     """Return the rows of every pair of classes one after another, their signs and the bounds."""
     rows = weights.nonzero()[0]
-    rows = rows[labels[rows].argsort(kind="stable")]
+    rows = rows[order_of(labels[rows])]
     counts = np.bincount(labels[rows], minlength=classes)
     sides = class_pairs(classes).ravel()
     sizes = counts[sides]

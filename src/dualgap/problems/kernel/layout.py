@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from dualgap.core.arrays import Floats, Indices, Rows
+from dualgap.core.arrays import Floats, Indices, Rows, order_of
 from dualgap.kernels.functions import Kernel
 from dualgap.problems.kernel.builders import class_pairs
 from dualgap.problems.kernel.model import KernelModel
@@ -22,7 +22,7 @@ def to_model(
         table[0], intercept = np.bincount(rows, beta, len(qp.labels)), intercept + qp.origin
     support = np.flatnonzero(table.any(axis=0))
     labels = qp.labels[support]
-    support = support[labels.argsort(kind="stable")]
+    support = support[order_of(labels)]
     counts = np.bincount(labels, minlength=max(classes, 1)).astype(np.int32)
     vectors = np.empty((0, 0)) if kernel.name == "precomputed" else X[support]
     if sp.issparse(vectors) or vectors.dtype == np.float32:

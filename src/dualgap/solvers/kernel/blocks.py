@@ -4,10 +4,12 @@ SMO steps and Newton steps share the work evenly, on the variables that shrinkin
 counted in units of one variable in one SMO step, about a third of a nanosecond.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from dualgap.core.arrays import Floats, Indices, Mask
-from dualgap.core.compiled import compiled, inner
+from dualgap.core.arrays import Floats, Indices
+from dualgap.core.compiled import compiled, inner, leaf
 from dualgap.kernels.gram import Source
 from dualgap.problems.kernel.qp import Variables
 from dualgap.solvers.kernel.ledger import CREDIT, STEP_LIMIT, STEPS, WORK, WORK_LIMIT
@@ -20,61 +22,48 @@ _EPSILON = 2.0**-52
 MOST_FREE = 2000  # beyond this, one factorisation would keep Ctrl-C waiting
 
 
+class Workload(NamedTuple):
+    """The parts of a QP while they are being solved. Data row `r` is `places[r]` in `source`."""
+
+    source: Source
+    places: Indices
+    variables: Variables
+    bounds: Indices
+    beta: Floats
+    gradient: Floats
+    tols: Floats
+    ledgers: Floats
+
+
 @compiled
-def try_plain_steps(
-    source: Source,
-    variables: Variables,
-    bounds: Indices,
-    parts: Indices,
-    beta: Floats,
-    gradient: Floats,
-    tols: Floats,
-    ledgers: Floats,
-    memory: Floats,
-    unfinished: Mask,
-) -> None:
-    """Give each of `parts` a few SMO steps per variable, and mark those that need more.
+def try_plain_steps(work: Workload, parts: Indices, memory: Floats) -> Indices:
+    """Give each of `parts` a few SMO steps per variable, and return those that need more.
 
     That is all that most problems take. They then never wait for `solve_blocks` to compile.
     """
-    rows, _, low, high, group = variables
+    unfinished, count = np.empty(len(parts), np.int64), 0
     for part in parts:
-        span, ledger = slice(bounds[part], bounds[part + 1]), ledgers[part]
-        block = Block(low[span], high[span], group[span], beta[span], gradient[span])
-        store, size, steps = open_store(source, rows[span], memory), len(block.beta), 1
-        allowed = min(size + 100, ledger[STEP_LIMIT])
+        (block, rows), tol, ledger = _open(work, part), work.tols[part], work.ledgers[part]
+        store, size, steps = open_store(work.source, rows, memory), len(rows), 1
+        allowed, flags = min(size + 100, ledger[STEP_LIMIT]), np.empty((2, size), np.bool_)
         while steps and ledger[STEPS] < allowed:
             limit = int(min(32 + size // 8, allowed - ledger[STEPS]))
             reach = REACH if ledger[STEPS] else 1.0  # a tiny problem gets exact steps alone
-            steps = take_steps(block, store.values, store.diagonal, store, tols[part], limit, reach)
+            steps = take_steps(block, store.values, store.diagonal, store, flags, tol, limit, reach)
             ledger[STEPS] += steps
         ledger[WORK] = ledger[CREDIT] = ledger[STEPS] * (size + 200)
-        unfinished[part] = steps > 0
+        unfinished[count] = part
+        count += steps > 0
+    return unfinished[:count]
 
 
 @compiled
-def solve_blocks(
-    source: Source,
-    variables: Variables,
-    bounds: Indices,
-    parts: Indices,
-    beta: Floats,
-    gradient: Floats,
-    tols: Floats,
-    ledgers: Floats,
-    memory: Floats,
-) -> int:
+def solve_blocks(work: Workload, parts: Indices, memory: Floats) -> int:
     """Work on `parts` in turn, and return how many reached their `tols` or a limit."""
-    all_rows, _, low, high, group = variables
-    work_left = CALL_WORK
+    source, work_left = work.source, CALL_WORK
     for done in range(len(parts)):
-        span, tol, ledger = (
-            slice(bounds[parts[done]], bounds[parts[done] + 1]),
-            tols[parts[done]],
-            ledgers[parts[done]],
-        )
-        rows = all_rows[span]
-        block = Block(low[span], high[span], group[span], beta[span], gradient[span])
+        part = parts[done]
+        (block, rows), tol, ledger = _open(work, part), work.tols[part], work.ledgers[part]
         pause = ledger[WORK] + CALL_WORK
         while not _is_finished(block, tol, ledger):
             if ledger[WORK] > pause:
@@ -97,41 +86,40 @@ def solve_blocks(
 
 
 @compiled
-def update_gradients(
-    source: Source,
-    variables: Variables,
-    bounds: Indices,
-    parts: Indices,
-    beta: Floats,
-    gradient: Floats,
-    tols: Floats,
-    ledgers: Floats,
-    changes: Floats,
-) -> None:
+def update_gradients(work: Workload, parts: Indices, changes: Floats) -> None:
     """Update the gradients of `parts` for `changes` of β. Given none, compute them anew from β.
 
     That rids them of the steps' rounding. Where this must be far below `tol`, only the variables
     near the margin are redone: it cannot have hidden a violation among the others.
     """
-    all_rows, linear, low, high, group = variables
     for part in parts:
-        span = slice(bounds[part], bounds[part + 1])
-        rows, reach, weights = all_rows[span], np.inf, changes[span]
-        block = Block(low[span], high[span], group[span], beta[span], gradient[span])
+        (block, rows), first, tol = _open(work, part), work.bounds[part], work.tols[part]
+        reach, weights = np.inf, changes[first : first + len(rows)]
         if len(changes) == 0:
             weights, size, width = block.beta, 0.0, 0.0
             for k in range(len(rows)):
-                size = max(size, abs(source.diagonal[rows[k]]))
+                size = max(size, abs(work.source.diagonal[rows[k]]))
                 width = max(width, block.high[k] - block.low[k])
-            drift = _EPSILON * (ledgers[part, STEPS] + len(rows)) * (1 + size * width)
-            reach = tols[part] if drift < 1e-4 * tols[part] else np.inf
+            drift = _EPSILON * (work.ledgers[part, STEPS] + len(rows)) * (1 + size * width)
+            reach = tol if drift < 1e-4 * tol else np.inf
         order, count = _partition(block, reach)
         for k in range(count if len(changes) == 0 else 0):
-            block.gradient[order[k]] = linear[span.start + order[k]]
-        _subtract_product(source, rows, weights, rows, order[:count], block.gradient)
+            block.gradient[order[k]] = work.variables.linear[first + order[k]]
+        _subtract_product(work.source, rows, weights, rows, order[:count], block.gradient)
 
 
 @inner
+def _open(work: Workload, part: int) -> tuple[Block, Indices]:
+    """Return a view of one part, and its variables' rows in the source."""
+    span = slice(work.bounds[part], work.bounds[part + 1])
+    data_rows, _, low, high, group = work.variables
+    rows = np.empty(span.stop - span.start, np.int64)
+    for k in range(len(rows)):
+        rows[k] = work.places[data_rows[span.start + k]]
+    return Block(low[span], high[span], group[span], work.beta[span], work.gradient[span]), rows
+
+
+@leaf
 def _is_finished(block: Block, tol: float, ledger: Floats) -> bool:
     if ledger[STEPS] >= ledger[STEP_LIMIT] or ledger[WORK] >= ledger[WORK_LIMIT]:
         return True
@@ -143,9 +131,9 @@ def _is_finished(block: Block, tol: float, ledger: Floats) -> bool:
 def _advance(block: Block, store: Store, tol: float, ledger: Floats) -> bool:
     """Take a burst of SMO steps, then Newton steps if it is their turn. Tell whether any moved."""
     low, high, _, beta, gradient = block
-    size = len(beta)
+    size, flags = len(beta), np.empty((2, len(beta)), np.bool_)
     limit = int(min(32 + size // 8, ledger[STEP_LIMIT] - ledger[STEPS]))
-    steps = take_steps(block, store.values, store.diagonal, store, tol, limit, REACH)
+    steps = take_steps(block, store.values, store.diagonal, store, flags, tol, limit, REACH)
     work = (steps + 10) * (size + 200.0)
     ledger[STEPS] += steps
     ledger[WORK] += work

@@ -12,8 +12,8 @@ from dualgap.core.run import Run
 from dualgap.kernels.gram import Gram
 from dualgap.problems.kernel.qp import Dual, DualQP, Variables
 from dualgap.problems.kernel.residuals import measure
-from dualgap.solvers.kernel.parts import Settings
 from dualgap.solvers.kernel.solve import estimate
+from dualgap.solvers.kernel.state import Settings
 
 _FOLDS = 3
 _DOUBT = 0.5  # imagined rows of each label: Jeffreys' prior, where Platt's 1 is underconfident

@@ -4,10 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dualgap.core.arrays import Floats, Indices, Mask
+from dualgap.core.arrays import Floats, Indices
+from dualgap.core.compiled import compiled
 from dualgap.core.run import Run
 from dualgap.kernels.gram import Gram
 from dualgap.problems.kernel.qp import Variables, scattered
+from dualgap.problems.kernel.residuals import middle
+from dualgap.solvers.kernel.smo import Block, extremes
+
+EVERYONE = slice(None)
+_RISES, _FALLS, _FREE = 1, 2, 3  # the ways in which a variable can move
 
 
 class Iterate(NamedTuple):
@@ -55,27 +61,18 @@ class Survey:
         The largest KKT violation.
     slack : ndarray
         How far each gradient is from the offset, on the side where the variable is content to stay
-        at its bound. It is at most 0 for the contested variables: the free and the violating ones.
+        at its bound. It is at most 0 for the free variables and the violating ones.
+    contested, free : int
+        How many have a slack of at most 0, and how many lie between their bounds.
     """
 
     def __init__(self, iterate: Iterate) -> None:
-        (self.rows, _, low, high, group), beta, gradient, _ = iterate
-        rises, falls = beta < high, beta > low
-        self.free = rises & falls
-        self.slack = np.empty(len(beta))
-        self.sides: list[Mask] = []
-        self.violation, self.worst_pair = 0.0, np.empty(0, np.intp)
-        for member in (group == 0, group == 1) if group.any() else (np.True_,):
-            up = np.where(rises & member, gradient, -np.inf)
-            down = np.where(falls & member, gradient, np.inf)
-            i, j = up.argmax(), down.argmin()
-            if up[i] - down[j] > self.violation:
-                self.violation, self.worst_pair = float(up[i] - down[j]), np.array([i, j])
-            free = self.free & member
-            offset = gradient[free].mean() if free.any() else (gradient[i] + gradient[j]) / 2
-            np.copyto(self.slack, np.minimum(offset - up, down - offset), where=member)
-            self.sides += [rises & member, falls & member]
-        self.contested = int(np.count_nonzero(self.slack <= 0))
+        (self.rows, _, low, high, self.group), beta, gradient, _ = iterate
+        self.slack, self.moves = np.empty(len(beta)), np.empty(len(beta), np.uint8)
+        block = Block(low, high, self.group, beta, gradient)
+        self.violation, self.worst_pair, self.contested, self.free = _survey(
+            block, self.slack, self.moves
+        )
 
     def nearest(self, count: int) -> Indices:
         """Return the `count` variables of least slack, and the worst pair."""
@@ -83,9 +80,14 @@ class Survey:
 
     def most_urgent(self, count: int) -> Indices:
         """Return about `count` variables: the free ones if they fit, and each side's worst."""
-        keep_free = np.count_nonzero(self.free) <= 0.75 * count
-        chosen = [np.flatnonzero(self.free & keep_free)]
-        sides = [np.flatnonzero(side & ~self.free if keep_free else side) for side in self.sides]
+        keep_free = self.free <= 0.75 * count
+        chosen = [np.flatnonzero((self.moves == _FREE) & keep_free)]
+        members = (self.group == 0, self.group == 1) if self.group.any() else (True,)
+        sides = [
+            np.flatnonzero(member & (self.moves == way if keep_free else self.moves & way > 0))
+            for member in members
+            for way in (_RISES, _FALLS)
+        ]
         violators = np.array([np.count_nonzero(self.slack[side] < 0) + 1 for side in sides])
         shares = (violators / violators.sum() + 1 / len(sides)) / 2
         for side, share in zip(sides, shares, strict=True):
@@ -96,9 +98,42 @@ class Survey:
         return self._with_worst_pair(np.concatenate(chosen))
 
     def _with_worst_pair(self, chosen: Indices) -> Indices:
-        mask = np.zeros(len(self.slack), bool)
-        mask[chosen] = mask[self.worst_pair] = True
+        mask, (i, j) = np.zeros(len(self.slack), bool), self.worst_pair
+        mask[chosen] = mask[i] = mask[j] = True
         return np.flatnonzero(mask)
+
+
+@compiled
+def _survey(block: Block, slack: Floats, moves: Indices) -> tuple[float, tuple[int, int], int, int]:
+    """Fill in `slack` and `moves`. Return the violation, its pair, and the two counts."""
+    low, high, group, beta, gradient = block
+    free = other_free = contested = i = j = 0
+    total = other_total = 0.0
+    for k in range(len(beta)):
+        moves[k] = _RISES * (beta[k] < high[k]) + _FALLS * (beta[k] > low[k])
+        is_first, is_other = (
+            (moves[k] == _FREE) & (group[k] == 0),
+            (moves[k] == _FREE) & (group[k] != 0),
+        )
+        free, total = free + is_first, total + (gradient[k] if is_first else 0.0)
+        other_free, other_total = (
+            other_free + is_other,
+            other_total + (gradient[k] if is_other else 0.0),
+        )
+    (top, bottom), (other_top, other_bottom) = extremes(block)
+    offset = total / free if free else middle(top, bottom)
+    other_offset = other_total / other_free if other_free else middle(other_top, other_bottom)
+    worse = other_top - other_bottom > top - bottom
+    top, bottom = (other_top, other_bottom) if worse else (top, bottom)
+    for k in range(len(beta)):
+        up = gradient[k] if beta[k] < high[k] else -np.inf
+        down = gradient[k] if beta[k] > low[k] else np.inf
+        own = other_offset if group[k] else offset
+        slack[k] = min(own - up, down - own)
+        contested += slack[k] <= 0
+        i = max(i, k if (up == top) & (group[k] == worse) else 0)
+        j = max(j, k if (down == bottom) & (group[k] == worse) else 0)
+    return top - bottom if top > bottom else 0.0, (i, j), contested, free + other_free
 
 
 def _least(values: Floats, count: int) -> Indices:

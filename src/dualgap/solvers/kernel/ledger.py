@@ -11,6 +11,7 @@ STEPS, WORK, CREDIT, STEP_LIMIT, WORK_LIMIT = range(5)
 # LIBSVM's iteration is one step. So are our first two, so that the smallest `max_iter` is as strict
 # as there. The later ones are ten, so that a `max_iter` that is enough there is enough here.
 _SINGLE_STEPS, _STEPS_PER_ITERATION = 2, 10
+_BENEFIT_OF_DOUBT = 2e8  # work; enough to solve a few hundred variables to rounding
 
 
 def open_ledgers(sizes: Indices, max_iter: int) -> Floats:
@@ -23,6 +24,12 @@ def open_ledgers(sizes: Indices, max_iter: int) -> Floats:
         later = max(max_iter - _SINGLE_STEPS, 0)
         ledgers[:, STEP_LIMIT] = max_iter + (_STEPS_PER_ITERATION - 1) * later
     return ledgers
+
+
+def cut_short(ledgers: Floats, chosen: Mask) -> None:
+    """Let the `chosen` parts, which are probably hopeless, do about as much work again."""
+    limits = np.minimum(ledgers[:, WORK_LIMIT], 2 * ledgers[:, WORK] + _BENEFIT_OF_DOUBT)
+    ledgers[:, WORK_LIMIT] = np.where(chosen, limits, ledgers[:, WORK_LIMIT])
 
 
 def iterations(ledgers: Floats) -> Indices:

@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 
 from dualgap.core.arrays import Floats, Indices
-from dualgap.core.compiled import inner
+from dualgap.core.compiled import inner, leaf
+from dualgap.kernels.loops import dot
 from dualgap.solvers.kernel.smo import DUST, Block
 from dualgap.solvers.kernel.store import add_multiple
 
 _RIDGE = 1e-14  # makes a singular kernel's flat directions long instead of infinite
 
 
-@inner
+@leaf
 def newton_cost(free: int, size: int) -> float:
     """Estimate the work of `take_newton_steps`, in the units of one variable in one SMO step."""
     return free**3 / 10 + 20.0 * free**2 + 2.5 * free * size + 5000
@@ -52,8 +53,8 @@ def take_newton_steps(block: Block, kernel: Floats, work_limit: float) -> float:
         for a in range(size):
             direction[a] = direction[a] if moving[a] else 0.0
         for a in range(size):
-            bent[a] = _dot(kernel[a], direction)
-        slope, curvature = _dot(gradient, direction), _dot(bent, direction)
+            bent[a] = dot(kernel[a], direction)
+        slope, curvature = dot(gradient, direction), dot(bent, direction)
         if not 0 < slope < np.inf:
             break
         length, blocker = _advance(block, direction, slope / max(curvature, 1e-300))
@@ -67,7 +68,7 @@ def take_newton_steps(block: Block, kernel: Floats, work_limit: float) -> float:
     return work
 
 
-@inner
+@leaf
 def _factorise(kernel: Floats, group: Indices, factor: Floats, moving: np.ndarray) -> None:
     """Take the Cholesky factor, leaving out the variables that would make it indefinite."""
     lift = np.inf  # a constant within a group changes no feasible step, and fills out the rank
@@ -79,14 +80,14 @@ def _factorise(kernel: Floats, group: Indices, factor: Floats, moving: np.ndarra
         for b in range(a):
             row[b] = kernel[a, b] + lift * (group[a] == group[b]) if moving[b] else 0.0
         _substitute(factor, row[:a])
-        pivot = (kernel[a, a] + lift) * (1 + _RIDGE) - _dot(row[:a], row)
+        pivot = (kernel[a, a] + lift) * (1 + _RIDGE) - dot(row[:a], row)
         moving[a] = pivot > 0
         row[a] = np.sqrt(pivot) if moving[a] else 1.0
         for b in range(0 if moving[a] else a):
             row[b] = 0.0
 
 
-@inner
+@leaf
 def _substitute(factor: Floats, vector: Floats) -> None:
     """Replace `vector` by `L⁻¹ vector`."""
     for a in range(len(vector)):
@@ -96,21 +97,21 @@ def _substitute(factor: Floats, vector: Floats) -> None:
         vector[a] = (vector[a] - total) / factor[a, a]
 
 
-@inner
+@leaf
 def _project(factor: Floats, normals: Floats, held: int, vector: Floats) -> None:
     """Replace `vector` by the part of `L⁻¹ vector` that is orthogonal to the constraints."""
     _substitute(factor, vector)
     for _ in range(2):  # once leaves too much rounding when the factor is nearly singular
         for k in range(held):
-            add_multiple(vector, -_dot(normals[k], vector), normals[k])
+            add_multiple(vector, -dot(normals[k], vector), normals[k])
 
 
-@inner
+@leaf
 def _add_constraint(factor: Floats, normals: Floats, held: int) -> int:
     """Make `normals[held]` part of the basis, and return 1 unless it adds nothing."""
     normal = normals[held]
     _project(factor, normals, held, normal)
-    length = np.sqrt(_dot(normal, normal))
+    length = np.sqrt(dot(normal, normal))
     if not length > 0:
         return 0
     for a in range(len(normal)):
@@ -118,7 +119,7 @@ def _add_constraint(factor: Floats, normals: Floats, held: int) -> int:
     return 1
 
 
-@inner
+@leaf
 def _centre(vector: Floats, group: Indices, moving: np.ndarray) -> None:
     """Shift each group so that its moving entries sum to 0."""
     for g in range(2):
@@ -130,7 +131,7 @@ def _centre(vector: Floats, group: Indices, moving: np.ndarray) -> None:
             vector[a] -= total / max(count, 1.0) if group[a] == g else 0.0
 
 
-@inner
+@leaf
 def _advance(block: Block, direction: Floats, length: float) -> tuple[float, int]:
     """Move up to `length` along `direction`. Return how far, and the variable that blocked."""
     low, high, _, beta, _ = block
@@ -149,11 +150,3 @@ def _advance(block: Block, direction: Floats, length: float) -> tuple[float, int
     if blocker >= 0:
         beta[blocker] = high[blocker] if direction[blocker] > 0 else low[blocker]
     return length, blocker
-
-
-@inner
-def _dot(first: Floats, second: Floats) -> float:
-    total = 0.0
-    for k in range(len(first)):
-        total += first[k] * second[k]
-    return total

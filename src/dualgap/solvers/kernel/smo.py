@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dualgap.core.arrays import Floats, Indices
-from dualgap.core.compiled import compiled, inner
+from dualgap.core.arrays import Floats, Indices, Mask
+from dualgap.core.compiled import compiled, leaf
 from dualgap.solvers.kernel.bits import INDEX, bits, like
-from dualgap.solvers.kernel.store import Store, fetch
+from dualgap.solvers.kernel.store import Store, fetch, release
 
 DUST = 1e-14  # of β; left this near a bound, a variable would count as free and set the offset
 REACH = 1.3  # overshooting the optimum of each line saves about a fifth of the steps
@@ -26,7 +26,7 @@ class Block(NamedTuple):
     gradient: Floats
 
 
-@inner
+@leaf
 def extremes(block: Block) -> tuple[tuple[float, float], tuple[float, float]]:
     """Return each group's largest gradient that can rise, and its smallest that can fall."""
     low, high, group, beta, gradient = block
@@ -42,12 +42,13 @@ def extremes(block: Block) -> tuple[tuple[float, float], tuple[float, float]]:
     return (top, bottom), (other_top, other_bottom)
 
 
-@inner
+@leaf
 def take_steps(
     block: Block,
     values: Floats,
     diagonal: Floats,
     store: Store | None,
+    flags: Mask,
     tol: float,
     limit: int,
     reach: float,
@@ -55,7 +56,7 @@ def take_steps(
     """Take up to `limit` steps in the worse group, and count them. 0 means that `tol` is met.
 
     `values` holds the kernel's rows: all of them in order, or those that `store` has fetched. The
-    gradient has the same precision.
+    gradient has the same precision. `flags` is scratch space, of two rows.
     """
     low, high, groups, beta, gradient = block
     size, one = len(beta), like(gradient[0], 1)
@@ -64,7 +65,7 @@ def take_steps(
     if not max(top - bottom, other_top - other_bottom) > tol:
         return 0
     enough = bits(like(one, max(tol, min(top - bottom, other_top - other_bottom) / 2)))
-    rises, falls = np.empty(size, np.bool_), np.empty(size, np.bool_)
+    rises, falls = flags[0], flags[1]
     i: Any = np.int64(0)  # a plain 0 would have Numba compile `fetch` twice
     for k in range(size):
         rises[k] = (groups[k] == group) & (beta[k] < high[k])
@@ -103,6 +104,10 @@ def take_steps(
             gradient[k] -= length * (row_i[k] - row_j[k])
             height = bits(gradient[k] - gradient_j)
             best = max(best, like(best, height & ~INDEX | k) if rises[k] else nothing)
+        if store is not None:  # a variable that reaches a bound seldom moves again
+            for member in (j, i):
+                if not (rises[member] and falls[member]):
+                    release(store, member)
         if best <= INDEX:  # every candidate is below `gradient_j`, where the bits sort backwards
             return step + 1
         i = int(best & INDEX)
@@ -112,9 +117,9 @@ def take_steps(
 @compiled
 def take_table_steps(block: Block, table: Floats, diagonal: Floats, tol: float, limit: int) -> int:
     """Take up to `limit` steps on a whole `table` of kernel values, and count them."""
-    steps = 0
+    steps, flags = 0, np.empty((2, len(table)), np.bool_)
     while steps < limit:
-        taken = take_steps(block, table, diagonal, None, tol, limit - steps, REACH)
+        taken = take_steps(block, table, diagonal, None, flags, tol, limit - steps, REACH)
         if taken == 0:
             break
         steps += taken

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dualgap.core.arrays import Floats, Indices
-from dualgap.core.compiled import inner
+from dualgap.core.compiled import inner, leaf
 from dualgap.kernels.gram import Source
 from dualgap.kernels.lanes import STRIP_BYTES, multiply_strip, new_strips
 from dualgap.kernels.loops import apply_formula
@@ -47,7 +47,7 @@ def open_store(source: Source, members: Indices, memory: Floats) -> Store:
     return Store(source, members, strips, features, norms, diagonal, values, slots, counts)
 
 
-@inner
+@leaf
 def compute_row(store: Store, row: int, out: Floats) -> None:
     """Write the kernel between the source's `row` and each member into `out`, and past its end."""
     source, strips, members = store.source, store.strips, store.members
@@ -61,7 +61,7 @@ def compute_row(store: Store, row: int, out: Floats) -> None:
     apply_formula(source.formula, out[: len(members)], source.norms[row], store.norms)
 
 
-@inner
+@leaf
 def fetch(store: Store, member: int, may_forget: bool) -> int:
     """Return the slot of a member's row. After a call that `may_forget`, one more row fits."""
     slots, counts = store.slots, store.counts
@@ -77,7 +77,15 @@ def fetch(store: Store, member: int, may_forget: bool) -> int:
     return slots[member]
 
 
-@inner
+@leaf
+def release(store: Store, member: int) -> None:
+    """Give up a member's row if it is the newest, so that the next lands in the CPU's cache."""
+    if store.slots[member] == store.counts[0] - 1:
+        store.slots[member] = -1
+        store.counts[0] -= 1
+
+
+@leaf
 def add_multiple(target: Floats, factor: float, vector: Floats) -> None:
     """Add `factor * vector` to `target`."""
     for k in range(len(target)):

@@ -20,23 +20,23 @@ _PRECISION = 0.03  # of a block's solution, as a share of its violation; the nex
 def sweep(solver: WorkingSet, whole: Iterate) -> None:
     """Improve `whole`, whose β is feasible and whose gradient is still that of β = 0."""
     rows, size = whole.variables.rows, len(whole.beta)
-    start, order = whole.beta.copy(), np.argsort(scattered(rows), kind="stable")
+    start, turns = whole.beta.copy(), scattered(rows) * (size / 2.0**64)
     whole.beta[:] = 0
     # The blocks keep the pool's gradients current. The true ones wait until the end.
     guide = Iterate(whole.variables, whole.beta, np.zeros(size), np.zeros(size))
-    pool: Indices = order[:0]
+    pool: Indices = rows[:0]
     admitted = 0
     history: list[tuple[Indices, Indices, Floats]] = []
     while admitted < size:
         count = size if solver.is_stopped() else _chunk_size(whole.beta, admitted, len(pool))
-        chunk: Indices = np.sort(order[admitted : admitted + count])
-        admitted += len(chunk)
+        chunk: Indices = np.flatnonzero((admitted <= turns) & (turns < admitted + count))
+        admitted += count
         whole.beta[chunk] = start[chunk]
         solver.account(whole, chunk, rows, whole.beta)
         solver.account(guide, pool, rows[chunk], start[chunk])
         guide.gradient[chunk] = whole.gradient[chunk]
 
-        present = np.union1d(pool, chunk)
+        present = np.sort(np.concatenate([pool, chunk]), kind="stable")
         survey = Survey(guide.take(present))
         pool = present[survey.most_urgent(min(survey.contested + _RESERVE, solver.largest_block))]
         block = guide.take(pool)

@@ -15,13 +15,11 @@ from dualgap.core.run import Run
 from dualgap.kernels.cache import CachedGram
 from dualgap.kernels.gram import Gram
 from dualgap.solvers.kernel.bits import INDEX
-from dualgap.solvers.kernel.blocks import CALL_WORK, MOST_FREE, solve_blocks
-from dualgap.solvers.kernel.iterate import Iterate, Survey
+from dualgap.solvers.kernel.blocks import CALL_WORK, MOST_FREE, Workload, solve_blocks
+from dualgap.solvers.kernel.iterate import EVERYONE, Iterate, Survey
 from dualgap.solvers.kernel.ledger import STEP_LIMIT, STEPS, WORK, is_spent
 from dualgap.solvers.kernel.newton import newton_cost
 from dualgap.solvers.kernel.smo import Block, take_table_steps
-
-EVERYONE = slice(None)
 
 
 @dataclass(frozen=True)
@@ -115,17 +113,16 @@ class WorkingSet:
         rows, size = block.variables.rows, len(block.beta)
         if self.gram.roughness is not None and self._step_in_float32(block, tol):
             return
-        problem = self.gram.source(rows, self.run), block.variables._replace(rows=np.arange(size))
-        one_part = np.array([0, size]), np.zeros(1, np.int64)
-        state = block.beta, block.gradient, np.array([tol]), self.ledger[None], self.memory
-        while not (self.run.out_of_time() or solve_blocks(*problem, *one_part, *state)):
+        places, source = np.arange(size), self.gram.source(rows, self.run)
+        problem = source, places, block.variables._replace(rows=places), np.array([0, size])
+        work = Workload(*problem, block.beta, block.gradient, np.array([tol]), self.ledger[None])
+        while not (self.run.out_of_time() or solve_blocks(work, places[:1], self.memory)):
             self.watch(block.beta, Survey(block).violation)
 
     def _block_size(self, survey: Survey) -> int:
         """Return room for the free variables and some newcomers: few, if their entries are dear."""
-        free = int(np.count_nonzero(survey.free))
-        least = free + 200 if isinstance(self.gram, CachedGram) else 1024
-        return min(max(least, int(1.5 * free)), self.largest_block)
+        least = survey.free + 200 if isinstance(self.gram, CachedGram) else 1024
+        return min(max(least, int(1.5 * survey.free)), self.largest_block)
 
     def _step_in_float32(self, block: Iterate, tol: float) -> bool:
         """Take SMO steps for as long as Newton's would cost more. Tell whether that was enough."""
