@@ -5,11 +5,10 @@ a row's amounts are equal or 0, and the mean of the scores that count is removed
 """
 
 import numpy as np
-from numpy import uint64
 
 from dualgap.core.arrays import Floats, Indices, Mask
 from dualgap.core.compiled import compiled
-from dualgap.core.rows import TILE, Packed, add, copy_row, dot
+from dualgap.core.rows import TILE, Packed, add, copy_row, dot, unsigned
 
 
 def separate_hessian(rows: Packed, amounts: Floats, chosen: Mask) -> Floats:
@@ -51,9 +50,9 @@ def joint_hessian(rows: Packed, amounts: Floats, chosen: Mask) -> Floats:
                     for a in range(used):
                         row = place[k, either[a]]
                         for b in range(used if row >= 0 else 0):
-                            column = place[other, np.uint64(either[b])]
+                            column = place[other, unsigned(either[b])]
                             if column >= 0:
-                                hessian[np.uint64(row), np.uint64(column)] += sign * pair[a, b]
+                                hessian[unsigned(row), unsigned(column)] += sign * pair[a, b]
     return hessian
 
 
@@ -101,9 +100,9 @@ def _gram(rows: Packed, picked: Indices, amounts: Floats, entries: Indices) -> F
                 if size == d + 1:
                     copy_row(rows, picked[first + slot], plain, slot)
                 else:
-                    start = uint64(picked[first + slot] * d)
+                    start = unsigned(picked[first + slot] * d)
                     for j in range(size):
-                        at = uint64(entries[j])
+                        at = unsigned(entries[j])
                         plain[slot, j] = (
                             rows.values[start + at] - rows.centre[at] if at < d else rows.bias
                         )

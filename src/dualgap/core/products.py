@@ -7,12 +7,11 @@ rows × width. Parts are independent problems, and only the `live` ones are work
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from numpy import uint64
 
 from dualgap.core.arrays import Floats, Indices, Mask
 from dualgap.core.compiled import compiled
 from dualgap.core.hessians import hessian_product, joint_hessian, separate_hessian
-from dualgap.core.rows import TILE, Packed, add, copy_row, dot
+from dualgap.core.rows import TILE, Packed, add, copy_row, dot, unsigned
 
 
 class Products(Protocol):
@@ -105,7 +104,7 @@ def _accumulate(rows: Packed, amounts: Floats, live: Mask) -> Floats:
 
 @compiled
 def _column_squares(rows: Packed, amounts: Floats) -> Floats:
-    d = uint64(len(rows.centre))
+    d = unsigned(len(rows.centre))
     sums = np.zeros((amounts.shape[1], len(rows.centre) + 1))
     for i in range(rows.size):
         for k in range(amounts.shape[1]):
@@ -115,7 +114,7 @@ def _column_squares(rows: Packed, amounts: Floats) -> Floats:
             sums[k, d] += amount * rows.bias
             if rows.dense:
                 for j in range(d):
-                    value = rows.values[uint64(i) * d + j] - rows.centre[j]
+                    value = rows.values[unsigned(i) * d + j] - rows.centre[j]
                     sums[k, j] += amount * value * value
             else:
                 for at in range(rows.starts[i], rows.starts[i + 1]):

@@ -9,13 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from numpy import int64, uint64
 
 from dualgap.core.arrays import Floats, Indices, Rows, spans
 from dualgap.core.compiled import compiled, implements, inlined
 from dualgap.core.run import Run
 
 TILE = 32_768  # entries that stay in the L2 cache while they are used again
+
+# Numba tests a signed index for being negative, which keeps loops from vectorising. And it
+# compiles a function again for each other kind of integer that it is given.
+signed: Any = np.int64
+unsigned: Any = np.uint64
 
 
 class Packed(NamedTuple):
@@ -76,28 +80,28 @@ def _compiled_fetch(*_: Any) -> Callable[..., None]:
 @inlined
 def prefetch(rows: Packed, i: int) -> None:
     """Start loading row `i`. In a random order, waiting for memory is most of a visit's cost."""
-    d = uint64(len(rows.centre))
-    first = uint64(i) * d if rows.dense else rows.starts[i]
+    d = unsigned(len(rows.centre))
+    first = unsigned(i) * d if rows.dense else rows.starts[i]
     size = d if rows.dense else rows.starts[i + 1] - first
-    for at in range(first, first + min(size, uint64(1024)), uint64(64 // rows.values.itemsize)):
+    for at in range(first, first + min(size, unsigned(1024)), unsigned(64 // rows.values.itemsize)):
         _fetch(rows.values, at)
-    for at in range(first, first + uint64(0 if rows.dense else size), uint64(16)):
+    for at in range(first, first + unsigned(0 if rows.dense else size), unsigned(16)):
         _fetch(rows.columns, at)
 
 
 @inlined
 def length(rows: Packed, i: int) -> int:
     """Return the number of stored entries in row `i`."""
-    return len(rows.centre) if rows.dense else int64(rows.starts[i + 1] - rows.starts[i])
+    return len(rows.centre) if rows.dense else signed(rows.starts[i + 1] - rows.starts[i])
 
 
 @inlined
 def dot(rows: Packed, i: int, W: Floats, k: int) -> float:
     """Return the product of row `i` and `W[k]`."""
-    d = uint64(len(rows.centre))
+    d = unsigned(len(rows.centre))
     total = 0.0
     if rows.dense:
-        start = uint64(i) * d
+        start = unsigned(i) * d
         for j in range(d):
             total += (rows.values[start + j] - rows.centre[j]) * W[k, j]
     else:
@@ -109,9 +113,9 @@ def dot(rows: Packed, i: int, W: Floats, k: int) -> float:
 @inlined
 def add(rows: Packed, i: int, amount: float, W: Floats, k: int) -> None:
     """Add `amount` times the features of row `i` to `W[k]`, leaving the intercept alone."""
-    d = uint64(len(rows.centre))
+    d = unsigned(len(rows.centre))
     if rows.dense:
-        start = uint64(i) * d
+        start = unsigned(i) * d
         for j in range(d):
             W[k, j] += amount * (rows.values[start + j] - rows.centre[j])
     else:
@@ -122,10 +126,10 @@ def add(rows: Packed, i: int, amount: float, W: Floats, k: int) -> None:
 @inlined
 def squared_norm(rows: Packed, i: int) -> float:
     """Return the sum of squares of the features of row `i`."""
-    d = uint64(len(rows.centre))
+    d = unsigned(len(rows.centre))
     total = 0.0
     if rows.dense:
-        start = uint64(i) * d
+        start = unsigned(i) * d
         for j in range(d):
             total += (rows.values[start + j] - rows.centre[j]) ** 2
     else:
@@ -137,8 +141,8 @@ def squared_norm(rows: Packed, i: int) -> float:
 @inlined
 def copy_row(rows: Packed, i: int, tile: Floats, slot: int) -> None:
     """Write dense row `i`, with its bias, into `tile[slot]`."""
-    d = uint64(len(rows.centre))
-    start = uint64(i) * d
+    d = unsigned(len(rows.centre))
+    start = unsigned(i) * d
     for j in range(d):
         tile[slot, j] = rows.values[start + j] - rows.centre[j]
     tile[slot, d] = rows.bias
@@ -166,8 +170,8 @@ def _count_stored(flat: Floats, features: int) -> Indices:
     counts = np.empty(len(flat) // features, np.int64)
     for i in range(len(counts)):
         count = 0
-        for j in range(uint64(features)):
-            count += flat[uint64(i * features) + j] != 0
+        for j in range(unsigned(features)):
+            count += flat[unsigned(i * features) + j] != 0
         counts[i] = count
     return counts
 
@@ -176,9 +180,9 @@ def _count_stored(flat: Floats, features: int) -> Indices:
 def _store(flat: Floats, features: int, starts: Indices, values: Floats, columns: Indices) -> None:
     found = np.empty(features + 1, np.uint32)
     for i in range(len(starts)):
-        count, first, start = uint64(0), uint64(i * features), uint64(starts[i])
-        for j in range(uint64(features)):
+        count, first, start = unsigned(0), unsigned(i * features), unsigned(starts[i])
+        for j in range(unsigned(features)):
             found[count] = j
-            count += uint64(flat[first + j] != 0)
+            count += unsigned(flat[first + j] != 0)
         for at in range(count):
             values[start + at], columns[start + at] = flat[first + found[at]], found[at]

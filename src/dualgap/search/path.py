@@ -15,7 +15,10 @@ from dualgap.core.data import Data
 from dualgap.core.errors import ParameterError, warn
 from dualgap.core.run import Run, start_run
 from dualgap.estimators.base import Estimator
+from dualgap.estimators.linear.base import LinearEstimator
+from dualgap.estimators.linear.scores import winners
 from dualgap.kernels.tiles import as_dense
+from dualgap.problems.kernel.qp import Dual
 from dualgap.search.evaluation import evaluate, make_tasks
 from dualgap.search.folds import Fold, Sample
 from dualgap.search.plan import Fit, final_step, is_ours, plan, strength_name
@@ -40,7 +43,7 @@ class RegularizationPath:
     objective, loss, penalty : ndarray
         The objective and its two terms, summed over the model's problems.
     n_nonzero : ndarray
-        The number of non-zero weights, or for a kernel model that of support vectors.
+        The number of non-zero weights, or for a kernel model that of support vectors or landmarks.
     coefs : ndarray or None
         Each `coef_`; None for a kernel that has none.
     intercepts : ndarray
@@ -94,7 +97,7 @@ def regularization_path(
     final.check_parameters()
     X, y = indexable(X, y)
     whole = Sample(X, y, None)
-    fold = Fold(estimator, whole, {}, rows := np.arange(whole.size))
+    fold = Fold(estimator, whole, {}, np.arange(whole.size))
     with start_run(final.n_jobs) as run:
         grid = _default_values(final, fold.data, run) if values is None else np.array(values, float)
         if grid.ndim != 1 or len(grid) == 0:
@@ -105,47 +108,56 @@ def regularization_path(
         fits = [
             Fit(type(final), defaults | {name: v}, []).estimator(features) for v in grid.tolist()
         ]
-        products, terms = share_products(fold.data.X, fold.data.y, final), np.empty((3, len(grid)))
         order = np.argsort(grid if name == "C" else -grid)
+        objective, penalty, train_scores = _walk(fits, order, fold.data, run)
 
-        def walk(first: int) -> None:
-            walker = Walker(fold.data, products, rows, run)
-            for k in order[first::_WALKERS]:
-                walker.fit(fits[k])
-                terms[:, k] = _measures(fits[k], walker)
-
-        run.map(walk, range(_WALKERS))
-
-    statuses = np.array([fit.certificate_.status for fit in fits])
-    if short := [
-        f"{value:g}"
-        for value, fit in zip(grid, fits, strict=True)
-        if not fit.certificate_.converged
-    ]:
-        warn(f"The fits at {name} = {', '.join(short)} did not converge.", ConvergenceWarning)
+    converged = np.array([fit.certificate_.converged for fit in fits])
+    if not converged.all():
+        short = ", ".join(f"{value:g}" for value in grid[~converged])
+        warn(f"The fits at {name} = {short} did not converge.", ConvergenceWarning)
     coefs = np.array([as_dense(fit.coef_) for fit in fits]) if hasattr(fits[0], "coef_") else None
-    sizes = [
-        len(fit.support_)
-        if hasattr(fit, "support_")
-        else np.count_nonzero(getattr(fit, "coef_", 0))
-        for fit in fits
-    ]
+    held_out = None if cv is None else _validate(estimator, whole, prefix + name, grid, cv)
     return RegularizationPath(
         parameter=name,
         values=grid,
-        objective=terms[0],
-        loss=terms[0] - terms[1],
-        penalty=terms[1],
-        n_nonzero=np.array(sizes),
+        objective=objective,
+        loss=objective - penalty,
+        penalty=penalty,
+        n_nonzero=np.array([_size(fit) for fit in fits]),
         coefs=coefs,
         intercepts=np.array([fit.intercept_ for fit in fits]),
-        train_scores=terms[2],
-        validation_scores=None
-        if cv is None
-        else _validate(estimator, whole, prefix + name, grid, cv),
-        statuses=statuses,
+        train_scores=train_scores,
+        validation_scores=held_out,
+        statuses=np.array([fit.certificate_.status for fit in fits]),
         estimators=[fold.dressed(fit) for fit in fits],
     )
+
+
+def _walk(fits: list[Estimator], order: Indices, data: Data, run: Run) -> Floats:
+    """Fit each of `fits` in `order`. Return their objectives, penalties and training scores."""
+    if isinstance(fits[0], LinearEstimator):
+        fits[0].check_parameters()
+        data = fits[0].prepared(data, run)
+    products, terms = share_products(data.X, data.y, fits[0]), np.empty((3, len(fits)))
+
+    def walk(first: int) -> None:
+        walker = Walker(data, products, np.arange(len(data.weights)), run)
+        for k in order[first::_WALKERS]:
+            before = walker.last
+            walker.fit(fits[k])
+            objective = float(fits[k].certificate_.primals.sum())
+            penalty = min(_penalty(fits[k], walker.dual), objective)
+            terms[:, k] = objective, penalty, _train_score(fits[k], walker.dual, data)
+            _release(before)
+        _release(walker.last)
+
+    run.map(walk, range(_WALKERS))
+    return terms
+
+
+def _release(fit: Estimator | None) -> None:
+    if isinstance(fit, LinearEstimator):
+        fit.forget_duals()
 
 
 def _default_values(estimator: Estimator, data: Data, run: Run) -> Floats:
@@ -157,28 +169,34 @@ def _default_values(estimator: Estimator, data: Data, run: Run) -> Floats:
     return natural_strength(estimator, data) * weaker / np.sqrt(weaker[-1])
 
 
-def _measures(fit: Estimator, walker: Walker) -> tuple[float, float, float]:
-    """Return the objective, the penalty and the training score of the walker's last fit."""
-    objective, dual, data = float(fit.certificate_.primals.sum()), walker.dual, walker.data
-    penalty = (
-        fit.penalty_loss_ if dual is None else min(float(dual.beta @ dual.outputs) / 2, objective)
-    )
+def _penalty(fit: Estimator, dual: Dual | None) -> float:
+    if dual is not None:
+        return float(dual.beta @ dual.outputs) / 2
+    return fit.penalty_loss_ if isinstance(fit, LinearEstimator) else fit.model_.penalty()
+
+
+def _train_score(fit: Estimator, dual: Dual | None, data: Data) -> float:
     if len(data.classes) == 0:
-        return objective, penalty, fit.score(data.X, data.y)
-    if dual is not None and len(data.classes) == 2:  # the solver already has the decision values
-        predicted = fit.intercept_ - dual.outputs > 0
-        return objective, penalty, np.mean(predicted == np.sort(data.y))
-    return objective, penalty, np.mean(fit.predict(data.X) == data.classes[data.y])
+        return fit.score(data.X, data.y)
+    if dual is None:  # the rows need no second check
+        return np.mean(winners(fit.model_.scores(data.X)) == data.y)
+    if len(data.classes) == 2:  # the solver already has the decision values
+        return np.mean((fit.intercept_ - dual.outputs > 0) == np.sort(data.y))
+    return np.mean(fit.predict(data.X) == data.classes[data.y])
+
+
+def _size(fit: Estimator) -> int:
+    if isinstance(fit, LinearEstimator):
+        return int(np.count_nonzero(fit.coef_))
+    return len(fit.support_) if hasattr(fit, "support_") else fit.components_.shape[0]
 
 
 def _validate(estimator: Any, whole: Sample, name: str, grid: Floats, cv: Any) -> Floats:
     splits = whole.splits(check_cv(cv, whole.y, classifier=is_classifier(estimator)))
     candidates = [{name: value} for value in grid.tolist()]
     tasks = make_tasks(plan(estimator, candidates) or [], len(splits))
-    job, n_jobs = (
-        Job(Scoring(estimator, None, False), False, "raise"),
-        final_step(estimator)[1].n_jobs,
-    )
+    job = Job(Scoring(estimator, None, False), False, "raise")
+    n_jobs = final_step(estimator)[1].n_jobs
     outcomes = evaluate(tasks, whole, {}, splits, job, n_jobs, lambda done: None)
     table = assemble(candidates, len(splits), outcomes, [SINGLE], ["test"], np.nan)
     return np.column_stack([table[f"split{k}_test_{SINGLE}"] for k in range(len(splits))])

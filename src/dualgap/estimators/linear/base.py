@@ -21,6 +21,7 @@ from dualgap.problems.linear.model import LinearModel
 from dualgap.problems.linear.problem import Problem, Solution
 from dualgap.solvers.linear import newton
 from dualgap.solvers.linear.automatic import solve
+from dualgap.solvers.linear.layout import fastest_form
 from dualgap.solvers.linear.task import Start
 
 LINEAR_RULES = RUN_RULES | {
@@ -45,9 +46,17 @@ class LinearEstimator(Estimator):
         problem, whole = self.pose_on_rows(data)
         solution = solve(problem, whole, run, self.tol, self.max_iter, self._start(problem, whole))
         self.adopt_solution(problem, solution, data.classes)
-        self.__dict__.pop("_unit_duals", None)
+        self.forget_duals()
         if self.warm_start:  # only a hint for the next fit, so no part of the model
             self._unit_duals = solution.duals / whole.costs.sum()
+
+    def forget_duals(self) -> None:
+        """Drop the numbers for each row that a warm start keeps."""
+        self.__dict__.pop("_unit_duals", None)
+
+    def prepared(self, data: Data, run: Run) -> Data:
+        """Return `data` with its rows in the form that each fit would otherwise make anew."""
+        return replace(data, X=fastest_form(self.pose(data)[0], data.X, run))
 
     def fit_shards(self, data: Data, run: Run) -> None:
         """Fit to rows on a cluster: `data` is their summary from `estimators.sharded`."""

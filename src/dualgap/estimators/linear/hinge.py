@@ -151,6 +151,9 @@ class HingeClassifier(LinearClassifier):
         else:
             super().fit_data(data, run)
 
+    def prepared(self, data: Data, run: Run) -> Data:
+        return data if self.solver == "sgd" else super().prepared(data, run)
+
     def fit_shards(self, data: Data, run: Run) -> None:
         if self.solver == "sgd":
             raise ParameterError("solver='sgd' does not run on a cluster: use solver='auto'.")

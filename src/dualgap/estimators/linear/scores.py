@@ -45,5 +45,9 @@ class ScoreClassifier(ClassifierMixin, Estimator):
         -------
         ndarray of shape (n_samples,)
         """
-        scores = self.decision_function(X)
-        return self.classes_.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
+        return self.classes_.take(winners(self.decision_function(X)))
+
+
+def winners(scores: Floats) -> np.ndarray:
+    """Return each row's class, as an index, from its score or its scores."""
+    return scores.ravel() > 0 if scores.shape[1:] in ((), (1,)) else scores.argmax(axis=1)

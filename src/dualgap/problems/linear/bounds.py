@@ -16,7 +16,7 @@ from dualgap.core.compiled import compiled
 from dualgap.core.run import Run
 from dualgap.problems.certificate import Certificate, Status, earned_codes, relative_gaps
 from dualgap.problems.linear.losses import TUBE, Loss
-from dualgap.problems.linear.penalty import Penalty, conjugate, steepest, value_of
+from dualgap.problems.linear.penalty import Penalty, conjugate, ratio, steepest, value_of
 from dualgap.problems.linear.problem import Frame, Problem, Solution, find_frame, spreads
 from dualgap.problems.linear.separate import cost_of
 
@@ -218,12 +218,12 @@ def _objectives(
         # alone allows, and the best fraction for L2 alone.
         linear, quadratic, dual = sums[2, p], sums[3, p], 0.0
         largest, intercepts, squares = steepest(penalty, image[p])
-        allowed = np.float64(penalty.l1 * (1 - 1e-15))
+        allowed = penalty.l1 * (1 - 1e-15)
         for scale in (
             1.0,
-            allowed / max(largest, intercepts),
-            allowed / intercepts,
-            linear / (2 * quadratic + squares / np.float64(penalty.l2)),
+            ratio(allowed, max(largest, intercepts)),
+            ratio(allowed, intercepts),
+            ratio(linear, 2 * quadratic + ratio(squares, penalty.l2)),
         ):
             if 0 < scale <= 1:
                 value = scale * (linear - scale * quadratic) - conjugate(penalty, image[p], scale)

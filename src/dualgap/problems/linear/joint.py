@@ -11,6 +11,7 @@ import numpy as np
 
 from dualgap.core.arrays import Floats, Mask
 from dualgap.core.compiled import compiled, inlined, inner
+from dualgap.core.rows import signed, unsigned
 
 if TYPE_CHECKING:
     from dualgap.problems.linear.losses import Loss
@@ -70,7 +71,7 @@ def respond(
     F, D, A, U, step, slope = scores[0], change[0], anchors[0], duals[0], steps[0], 0.0
     wishes, classes = np.empty(loss.width), np.empty(loss.width, np.uint64)
     for i in range(len(y)):
-        own, ease, count = np.uint64(y[i]), costs[i] / softness[0], np.uint64(0)
+        own, ease, count = unsigned(y[i]), costs[i] / softness[0], unsigned(0)
         floor = F[i, own] + step * D[i, own] - loss.margin
         for k in range(loss.width):
             wishes[k] = ease * (F[i, k] + step * D[i, k] - floor) + A[i, k] - A[i, own]
@@ -78,9 +79,9 @@ def respond(
         wishes[own] = 0.0
         for k in range(loss.width):
             wishes[count], classes[count] = wishes[k], k
-            count += np.uint64(wishes[count] > 0)
+            count += unsigned(wishes[count] > 0)
         if count > 0:
-            U[i, own] = -joint_step(loss.kind, wishes, np.int64(count), costs[i])
+            U[i, own] = -joint_step(loss.kind, wishes, signed(count), costs[i])
             for j in range(count):
                 U[i, classes[j]] = wishes[j]
                 slope += wishes[j] * (D[i, classes[j]] - D[i, own])
@@ -100,7 +101,7 @@ def totals(
     """Return the sums of `Loss.totals`."""
     F, U, margin, sums = scores[0], duals[0], loss.margin, np.zeros((5, 1))
     for i in range(len(y)):
-        own, plain, stretched, product = np.int64(y[i]), 0.0, 0.0, 0.0
+        own, plain, stretched, product = signed(y[i]), 0.0, 0.0, 0.0
         for k in range(loss.width):
             lead = F[i, k] - F[i, own] if k != own else -np.inf
             if loss.kind == WESTON_WATKINS:
@@ -124,7 +125,7 @@ def bends(loss: "Loss", y: Floats, costs: Floats, duals: Floats, live: Mask) -> 
     """Return the amounts of `Loss.bends`."""
     U, result = duals[0], np.zeros(duals.shape)
     for i in range(len(y)):
-        own, cost, count = np.uint64(y[i]), costs[i], 0
+        own, cost, count = unsigned(y[i]), costs[i], 0
         if U[i, own] == 0:
             continue
         each = cost if loss.kind == WESTON_WATKINS else np.inf
@@ -147,7 +148,7 @@ def flows(y: Floats, duals: Floats) -> Floats:
     result = np.zeros((width, width))
     for i in range(len(y)):
         for k in range(width):
-            result[np.uint64(y[i]), k] += max(duals[0, i, k], 0.0)
+            result[unsigned(y[i]), k] += max(duals[0, i, k], 0.0)
     return result
 
 
@@ -197,7 +198,7 @@ def balanced(y: Floats, duals: Floats, shares: Floats) -> Floats:
     """Return `duals` with each flow cut to its share."""
     result = np.empty(duals.shape)
     for i in range(len(y)):
-        own, total = np.uint64(y[i]), 0.0
+        own, total = unsigned(y[i]), 0.0
         for k in range(duals.shape[2]):
             result[0, i, k] = max(duals[0, i, k], 0.0) * shares[own, k]
             total += result[0, i, k]

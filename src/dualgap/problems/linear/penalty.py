@@ -49,6 +49,12 @@ def shrink(value: float, amount: float) -> float:
     return value - min(max(value, -amount), amount)
 
 
+@inlined
+def ratio(size: float, by: float) -> float:
+    """Return `size / by`, or infinity if `by` is 0."""
+    return size / by if by > 0 else math.inf
+
+
 @inner
 def value_of(penalty: Penalty, W: Floats, stretch: float) -> float:
     """Return the penalty on `stretch · W`, for one part's weights."""
@@ -65,16 +71,16 @@ def value_of(penalty: Penalty, W: Floats, stretch: float) -> float:
 @inner
 def conjugate(penalty: Penalty, V: Floats, scale: float) -> float:
     """Return the largest `scale · V·W − penalty(W)`, leaving out a free intercept."""
-    l1, l2, radius, total = penalty.l1, np.float64(penalty.l2), penalty.radius, 0.0
+    l1, l2, radius, total = penalty.l1, penalty.l2, penalty.radius, 0.0
     for k in range(len(V)):
         squares = 0.0
         for j in range(V.shape[1] - 1):
             squares += shrink(scale * V[k, j], l1) ** 2
         if squares > 0:
-            norm = min(math.sqrt(squares) / l2, radius)
+            norm = min(ratio(math.sqrt(squares), l2), radius)
             total += norm * (math.sqrt(squares) - 0.5 * l2 * norm) if norm < np.inf else np.inf
         if penalty.reach > 0 and abs(scale * V[k, -1]) > l1 * penalty.reach:
-            total += 0.5 * shrink(scale * V[k, -1] / penalty.reach, l1) ** 2 / l2
+            total += ratio(0.5 * shrink(scale * V[k, -1] / penalty.reach, l1) ** 2, l2)
     return total
 
 

@@ -77,7 +77,7 @@ def respond(
             low, high = interval(kind, margin, label, y[i])
             cost = cost_of(costs[i], y[i], label, boost)
             f = F[i] + step * D[i]
-            u = separate_step(f, A[i], soft / cost, low, high, cost, squared)
+            u = separate_step(f, A[i], soft / max(cost, 1e-200), low, high, cost, squared)
             U[i] = u if cost > 0 else 0.0
             slope += U[i] * D[i]
         slopes[p] = slope

@@ -34,6 +34,11 @@ class NystroemModel:
         sums = map_batches(lambda rows: expansion.sums(rows)[:, 0], X, expansion, n_jobs)
         return sums + self.intercept
 
+    def penalty(self) -> float:
+        """Return `½ Σ ‖f‖²`, over the functions that give the scores."""
+        at_landmarks = self.scores(self.landmarks, n_jobs=1) - self.intercept
+        return float(np.vdot(at_landmarks.T, self.coef)) / 2
+
     @lazy
     def _expansion(self) -> Expansion:
         tiler, count = make_tiler(self.kernel, self.landmarks), self.landmarks.shape[0]

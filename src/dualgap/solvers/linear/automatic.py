@@ -36,8 +36,7 @@ def solve(
     start: Start | None = None,
 ) -> Solution:
     """Solve `problem` on the rows of `whole` to a relative duality gap of `tol`."""
-    if isinstance(whole.X, np.ndarray):
-        whole = whole._replace(X=layout.fastest_form(problem, whole.X, run))
+    whole = whole._replace(X=layout.fastest_form(problem, whole.X, run))
     if fewer := layout.without_empty_columns(whole.X):  # the weights of the others are 0
         (X, used), W = fewer, np.zeros(problem.shape)
         entries: Indices = np.append(used, problem.features)
@@ -57,7 +56,7 @@ def _solve_groups(
         blocks = layout.blocks_of(group, whole, run)
         cold = Task(group, whole, blocks, find_frame(group, blocks), run, tol, max_iter, None)
         if start is not None:
-            solution = _solve_task(cold._replace(start=_feasible(cold, start.of_parts(parts))))
+            solution = _solve_task(cold.starting_from(start.of_parts(parts)))
             if solution.certificate.status != "stalled":
                 return solution
         return _solve_task(cold)
@@ -147,12 +146,3 @@ def _arrays(solution: Solution) -> tuple[Floats, ...]:
     proof = solution.certificate
     bounds = proof.primals, proof.duals, proof.kkt_violations
     return solution.weights, solution.losses, solution.duals, *bounds
-
-
-def _feasible(task: Task, start: Start) -> Start:
-    """Project the duals onto their boxes: a proximal step with all but infinite inertia."""
-    W, duals = start
-    if duals is None:
-        return start
-    inertia, live = np.full(len(W), 1e100), np.ones(len(W), bool)
-    return Start(W, task.problem.loss.respond(task.whole, duals, duals, inertia, live)[0])

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dualgap.core.arrays import Floats, Indices, Rows
+from dualgap.core.arrays import Indices, Rows
 from dualgap.core.blocks import MemoryBlocks, StoredBlock
 from dualgap.core.rows import as_csr, compress
 from dualgap.core.run import Run
@@ -15,8 +15,10 @@ from dualgap.solvers.linear.newton.curvature import LARGEST_FORMED
 _BLOCK = 300_000  # the least work that is worth a thread
 
 
-def fastest_form(problem: Problem, X: Floats, run: Run) -> Rows:
+def fastest_form(problem: Problem, X: Rows, run: Run) -> Rows:
     """Return dense rows in C order, or as CSR if they are mostly zeros."""
+    if not isinstance(X, np.ndarray):
+        return X
     if X.size > 200_000 and X.shape[1] >= 64:
         # Only dense rows are centred, which is worth something when the intercept is free.
         sample, density = X[:: len(X) // 100 + 1], 0.125 if problem.has_free_intercept else 0.25

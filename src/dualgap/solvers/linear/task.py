@@ -34,6 +34,30 @@ class Task(NamedTuple):
     max_iter: int
     start: Start | None
 
+    def starting_from(self, start: Start) -> "Task":
+        """Return this task with a `start` that may come from other costs, or other rows."""
+        W, duals = start
+        if duals is not None:
+            duals = duals * self._share_to_keep(W, duals)[:, None, None]
+            # A proximal step with all but infinite inertia projects them onto their boxes.
+            inertia, live = np.full(len(W), 1e100), np.ones(len(W), bool)
+            duals, _ = self.problem.loss.respond(self.whole, duals, duals, inertia, live)
+        return self._replace(start=Start(W, duals))
+
+    def _share_to_keep(self, W: Floats, duals: Floats) -> Floats:
+        """Return the factor on each part's duals by which they best account for the weights `W`.
+
+        Duals at their bounds grow with the costs. But where the rows are all but separable, few
+        are there, and the others stay as they were.
+        """
+        (loss, penalty, _, _), sizes = self.problem, abs(duals)
+        bounded = sizes * (sizes > 0.999 * self.whole.costs[:, None])
+        live = loss.squared | (2 * bounded.sum(axis=(1, 2)) < sizes.sum(axis=(1, 2)))
+        slopes = (penalty.l2 * W + penalty.l1 * np.sign(W))[..., :-1]
+        pulls = -self.frame.products(self.whole.X).accumulate(duals, live)[..., :-1] * (slopes != 0)
+        fit, size = (pulls * slopes).sum(axis=(1, 2)), (pulls**2).sum(axis=(1, 2))
+        return np.divide(fit, size, np.ones(len(W)), where=(fit > 0) & (fit < size))
+
     def judge(self) -> Judge:
         """Return a judge of the duals that were last dealt."""
         return Judge(self.problem, self.frame, self.blocks, self.tol)

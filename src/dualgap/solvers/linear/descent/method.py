@@ -161,19 +161,11 @@ class Descent:
         end = done + max(
             2 * self.sweep_work, 2 * _LOOK, min(done, _ROUND * (self.sweep_work + _LOOK))
         )
+        given = self.table, loss, self.penalty, iterate, loss.width > 1 or None
         while True:
             goal = aim, objective, unit, least, float(min(end - done, _CALL)), sweeps
-            args = (
-                self.table,
-                loss,
-                self.penalty,
-                iterate,
-                loss.width > 1 or None,
-                count,
-                leeway,
-                int(done),
-            )
-            count, leeway, work, sweeps, solved = _sweep_until(*args, *goal)
+            result = _sweep_until(*given, count, leeway, int(done), *goal)
+            count, leeway, work, sweeps, solved = result
             done += work
             if solved or sweeps == 0 or done >= end or self.run.out_of_time():
                 self.leeways[p], self.work[p] = leeway, done + look

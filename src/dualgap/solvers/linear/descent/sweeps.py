@@ -3,11 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy import int64
 
 from dualgap.core.arrays import Floats, Indices, Mask
 from dualgap.core.compiled import compiled, inlined, inner
-from dualgap.core.rows import Packed, add, dot, length, prefetch, squared_norm
+from dualgap.core.rows import Packed, add, dot, length, prefetch, signed, squared_norm, unsigned
 from dualgap.problems.linear.joint import WESTON_WATKINS, joint_step
 from dualgap.problems.linear.losses import Loss
 from dualgap.problems.linear.penalty import Penalty, shrink
@@ -50,7 +49,7 @@ def shuffle(order: Indices, count: int, seed: int) -> None:
     state = (seed & 0x7FFFFFFF) * 48271 & 0x7FFFFFFF
     for at in range(count):
         state = (state * 1103515245 + 12345) & 0x7FFFFFFF
-        other = np.uint64(state * (at + 1) >> 31)
+        other = unsigned(state * (at + 1) >> 31)
         order[at], order[other] = order[other], order[at]
 
 
@@ -74,9 +73,9 @@ def select(table: Table, loss: Loss, iterate: Iterate, scores: Floats, leeway: f
             low, high = interval(loss.kind, loss.margin, label, y[i])
             wanted = _rest(scores[i, 0], duals[i, 0], low, high, cost, loss.squared) <= leeway
         else:
-            own, wanted = np.uint64(y[i]), False
+            own, wanted = unsigned(y[i]), False
             top = cost if loss.kind == WESTON_WATKINS else np.inf
-            for k in range(np.uint64(loss.width)):
+            for k in range(unsigned(loss.width)):
                 excess = loss.margin + scores[i, k] - scores[i, own]
                 rest = _rest(excess, duals[i, k], -np.inf, 0.0, top, False)
                 playing[i, k] = k != own and rest <= leeway
@@ -118,18 +117,13 @@ def sweep_separate(
     """
     rows, y, costs, norms = table
     duals, W, V, _, gains, order, _, _, _ = iterate
-    kind, squared, margin, label, boost = (
-        loss.kind,
-        loss.squared,
-        loss.margin,
-        loss.labels[0],
-        loss.boosts[0],
-    )
+    kind, squared, margin = loss.kind, loss.squared, loss.margin
+    label, boost = loss.labels[0], loss.boosts[0]
     l1, gain, intercept_gain, d = penalty.l1, gains[0], gains[1], len(rows.centre)
-    kept, gap, largest, rise, work, k = 0, 0.0, 0.0, 0.0, 0, int64(0)
+    kept, gap, largest, rise, work, k = 0, 0.0, 0.0, 0.0, 0, signed(0)
     for at in range(count):
         prefetch(rows, order[min(at + 2, count - 1)])
-        i = int64(order[at])
+        i = signed(order[at])
         f, u = dot(rows, i, W, k), duals[i, 0]
         low, high = interval(kind, margin, label, y[i])
         cost = cost_of(costs[i], y[i], label, boost)
@@ -179,14 +173,14 @@ def sweep_joint(
     kept, gap, largest, rise, work = 0, 0.0, 0.0, 0.0, 0
     for at in range(count):
         prefetch(rows, order[min(at + 1, count - 1)])
-        i = int64(order[at])
-        own, cost, listed = np.uint64(y[i]), costs[i], 0
-        for k in range(np.uint64(width)):
+        i = signed(order[at])
+        own, cost, listed = unsigned(y[i]), costs[i], 0
+        for k in range(unsigned(width)):
             classes[listed] = k
             listed += playing[i, k]
-        floor, level = dot(rows, i, W, int64(own)) - margin, 0.0
+        floor, level = dot(rows, i, W, signed(own)) - margin, 0.0
         for j in range(listed):
-            excess[j] = dot(rows, i, W, int64(classes[j])) - floor
+            excess[j] = dot(rows, i, W, signed(classes[j])) - floor
             level = max(level, excess[j])
         work += (listed + 1) * (length(rows, i) + VISIT) + width
 
@@ -194,7 +188,7 @@ def sweep_joint(
         top, bar = (cost, 0.0) if kind == WESTON_WATKINS else (np.inf, level)
         size, held, row_gap = 0, 0.0, cost * bar
         for j in range(listed):
-            k, e = int64(classes[j]), excess[j]
+            k, e = signed(classes[j]), excess[j]
             row_gap += (cost * max(e, 0.0) if kind == WESTON_WATKINS else 0.0) - duals[i, k] * e
             if _rest(e - bar, duals[i, k], -np.inf, 0.0, top, False) > leeway:
                 playing[i, k] = False
@@ -214,7 +208,7 @@ def sweep_joint(
         rise += margin * growth
         classes[size], wishes[size] = own, duals[i, own] - growth
         for j in range(size + 1):
-            k = int64(classes[j])
+            k = signed(classes[j])
             amount, duals[i, k] = duals[i, k] - wishes[j], wishes[j]
             if amount == 0:
                 continue

@@ -12,6 +12,7 @@ import numpy as np
 
 from dualgap.core.arrays import Floats
 from dualgap.core.compiled import inlined, inner
+from dualgap.core.rows import unsigned
 
 _MOST_STEPS = 50
 _INSIDE = 0.995  # the share of the way to a bound that a step may go
@@ -115,12 +116,12 @@ def _normal_matrix(normals: Floats, ease: Floats) -> Floats:
     step = count // (count // _TILE + 1) + 1
     total, tile, roots = np.zeros((unknowns, unknowns)), np.empty((unknowns, step)), np.empty(step)
     for first in range(0, count, step):
-        start, size = np.uint64(first), np.uint64(min(step, count - first))
+        start, size = unsigned(first), unsigned(min(step, count - first))
         for s in range(size):
-            roots[s] = np.sqrt(ease[start + np.uint64(s)])
+            roots[s] = np.sqrt(ease[start + unsigned(s)])
         for j in range(unknowns):
             for s in range(size):
-                tile[j, s] = roots[s] * normals[j, start + np.uint64(s)]
+                tile[j, s] = roots[s] * normals[j, start + unsigned(s)]
             for s in range(size, step):
                 tile[j, s] = 0.0
         product = np.dot(tile, tile.T)

@@ -13,6 +13,7 @@ import numpy as np
 
 from dualgap.core.arrays import Floats, Indices, spans
 from dualgap.core.compiled import compiled, inner
+from dualgap.core.rows import signed, unsigned
 from dualgap.kernels.tiles import as_dense
 from dualgap.problems.certificate import Status
 from dualgap.problems.linear.losses import Loss
@@ -70,7 +71,7 @@ def _solve_parts(
             pull = pulls[s] if loss.squared else min(pulls[s], sides.costs[s])
             duals[part, rows[s], classes[s]] += signs[s] * pull
             if loss.width > 1:
-                duals[part, rows[s], np.int64(y[rows[s]])] -= pull
+                duals[part, rows[s], signed(y[rows[s]])] -= pull
         # Under L1, either a weight is 0 or its two sides pull with their whole cost.
         s = len(rows)
         for j in range(len(l1)):
@@ -110,10 +111,10 @@ def _pose(
     normals = np.zeros((len(l1), count))
     for j in range(entries):
         for s in range(of_loss):
-            value = signs[s] * table[j, np.uint64(rows[s])]
-            normals[np.uint64(classes[s] * entries + j), s] = value
+            value = signs[s] * table[j, unsigned(rows[s])]
+            normals[unsigned(classes[s] * entries + j), s] = value
             if loss.width > 1:
-                normals[np.int64(y[rows[s]]) * entries + j, s] = -value
+                normals[signed(y[rows[s]]) * entries + j, s] = -value
     s = of_loss
     for j in range(len(l1)):
         for k in range(2 * (l1[j] > 0)):  # scaled to cost what a row does, which centres the start

@@ -115,25 +115,20 @@ class _Newton:
         self.damping = np.full(parts, 1e-15 if loss.squared and penalty.l2 > 0 else 1e-4)
         self.is_wide, self.l1_factors = problem.features > 2 * frame.size, np.full(1, np.inf)
         self.unit, self.ball = frame.unit, None
-        self.softness = np.full(
-            parts,
-            0 if loss.squared else self.unit * _WARM if keep_duals else self._first_softness(),
-            float,
-        )
+        self.softness = np.full(parts, self._first_softness(keep_duals))
 
         everything = np.ones(parts, bool)
         self.blocks.reduce(rounds.begin, (self._setting(everything), self.W, keep_duals))
         if penalty.radius < np.inf:
             self.ball = Ball(penalty.radius, self._measure(everything).primals, width)
 
-    def _first_softness(self) -> float:
+    def _first_softness(self, has_duals: bool) -> float:
         """Return a softness at which the first steps go far, even if the margin is all but hard."""
-        l1, l2, unit, spreads = (
-            self.penalty.l1,
-            self.penalty.l2,
-            self.unit,
-            self.spreads[self.used[0]],
-        )
+        (l1, l2, _, _), unit, spreads = self.penalty, self.unit, self.spreads[self.used[0]]
+        if self.loss.squared:
+            return 0.0
+        if has_duals:  # under L1, they fit the weights that are about to enter less well
+            return unit * _WARM * (3 if l1 > 0 else 1)
         if l1 == l2 == 0 or len(spreads) == 0:
             return unit
         typical = np.sort(spreads)[(len(spreads) - 1) // 2]
