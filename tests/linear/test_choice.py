@@ -66,3 +66,25 @@ def test_empty_columns_get_no_weight_even_from_a_warm_start(model):
     model.fit(sp.csr_array(wide), y, weights)
     assert not np.delete(model.coef_, np.s_[7::60], axis=-1).any()
     assert_brackets_optimum(model, wide, y, weights)
+
+
+@pytest.mark.parametrize(
+    ("model", "form"),
+    [
+        (LinearSVC("l1"), sp.csr_array),
+        (LinearSVC("l1", "hinge", C=0.3, penalize_intercept=True), np.asarray),
+        (LinearSVC("l1", C=1e-5), sp.csr_array),
+        (HingeClassifier(0.05, "elasticnet", max_norm=0.2), np.asarray),
+    ],
+)
+def test_screening_misses_no_column(model, form, monkeypatch):
+    X, y, weights = blobs(0, rows=30, features=700)
+    X[abs(X) < 1.5] = 0
+    widths, solve = [], automatic._solve_task
+    monkeypatch.setattr(
+        automatic, "_solve_task", lambda task: widths.append(task.problem.features) or solve(task)
+    )
+    model = clone(model).set_params(warm_start=True)
+    for rows in (X[:, ::-1], X):
+        assert_brackets_optimum(model.fit(form(rows), y, weights), rows, y, weights)
+    assert max(widths) < 700

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from dualgap.core.arrays import Floats, Mask, Rows
+from dualgap.core.arrays import Floats, Indices, Mask, Rows
 from dualgap.core.blocks import Block, Blocks, Largest, Sums
 from dualgap.core.compiled import compiled
 from dualgap.core.products import Products, StoredProducts
@@ -59,6 +59,12 @@ class Solution(NamedTuple):
     losses: Floats
     iterations: int
     duals: Floats
+
+    def widened(self, columns: Indices, features: int) -> "Solution":
+        """Return a solution on some `columns` as one on all, with 0 for the other weights."""
+        W = np.zeros((*self.weights.shape[:2], features + 1))
+        W[..., np.append(columns, -1)] = self.weights
+        return self._replace(weights=W)
 
     @classmethod
     def join(cls, groups: Sequence["Solution"]) -> "Solution":

@@ -11,13 +11,13 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from dualgap.core.arrays import Floats, Indices, Mask, spans
+from dualgap.core.arrays import Floats, Mask, spans
 from dualgap.core.blocks import StoredBlock
 from dualgap.core.run import Run
 from dualgap.problems.certificate import Status
 from dualgap.problems.linear.bounds import assess
-from dualgap.problems.linear.problem import Problem, Solution, find_frame
-from dualgap.solvers.linear import effort, interior, layout, newton
+from dualgap.problems.linear.problem import Problem, Solution
+from dualgap.solvers.linear import effort, interior, layout, newton, screening
 from dualgap.solvers.linear.descent import Descent
 from dualgap.solvers.linear.span import Span
 from dualgap.solvers.linear.task import Start, Task
@@ -37,29 +37,26 @@ def solve(
 ) -> Solution:
     """Solve `problem` on the rows of `whole` to a relative duality gap of `tol`."""
     whole = whole._replace(X=layout.fastest_form(problem, whole.X, run))
-    if fewer := layout.without_empty_columns(whole.X):  # the weights of the others are 0
-        (X, used), W = fewer, np.zeros(problem.shape)
-        entries: Indices = np.append(used, problem.features)
-        start = start and start._replace(weights=start.weights.take(entries, axis=-1))
-        problem, whole = problem._replace(features=len(used)), whole._replace(X=X)
-        solution = _solve_groups(problem, whole, run, tol, max_iter, start)
-        W[..., entries] = solution.weights
-        return solution._replace(weights=W)
-    return _solve_groups(problem, whole, run, tol, max_iter, start)
+    if (fewer := layout.without_empty_columns(whole.X)) is None:
+        return _solve_groups(problem, whole, run, tol, max_iter, start)
+    X, columns = fewer
+    narrow, start = problem._replace(features=len(columns)), start and start.on_columns(columns)
+    solution = _solve_groups(narrow, whole._replace(X=X), run, tol, max_iter, start)
+    return solution.widened(columns, problem.features)
 
 
 def _solve_groups(
     problem: Problem, whole: StoredBlock, run: Run, tol: float, max_iter: int, start: Start | None
 ) -> Solution:
     def solve_group(parts: slice) -> Solution:
-        group = problem.of_parts(parts)
-        blocks = layout.blocks_of(group, whole, run)
-        cold = Task(group, whole, blocks, find_frame(group, blocks), run, tol, max_iter, None)
-        if start is not None:
-            solution = _solve_task(cold.starting_from(start.of_parts(parts)))
-            if solution.certificate.status != "stalled":
-                return solution
-        return _solve_task(cold)
+        cold = Task.of(problem.of_parts(parts), whole, run, tol, max_iter)
+        task = cold if start is None else cold.starting_from(start.of_parts(parts))
+        screens = screening.suits(task)
+        solution = screening.solve(task, _solve_task) if screens else _solve_task(task)
+        took_a_short_cut = screens or start is not None
+        if took_a_short_cut and solution.certificate.status == "stalled":
+            return _solve_task(cold)
+        return solution
 
     groups = spans(problem.shape[0], layout.group_size(problem, whole))
     return Solution.join(run.map(solve_group, groups))
@@ -123,10 +120,9 @@ def _by_narrowing(task: Task) -> Solution:
 def _remainder(task: Task, solution: Solution, left: Mask) -> Task:
     """Return the task of the parts that are `left`, from `solution` if that came near."""
     is_near = solution.certificate.relative_gaps.max() < 0.3
-    return task._replace(
+    return task.after(solution.iterations)._replace(
         problem=task.problem.of_parts(left),
         frame=task.frame._replace(intercepts=task.frame.intercepts[left]),
-        max_iter=max(task.max_iter - solution.iterations, 0) if task.max_iter >= 0 else -1,
         start=Start(solution.weights, solution.duals).of_parts(left) if is_near else None,
     )
 

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dualgap.core.arrays import Floats, Mask
+from dualgap.core.arrays import Floats, Indices, Mask
 from dualgap.core.blocks import MemoryBlocks, StoredBlock
 from dualgap.core.run import Run
 from dualgap.problems.linear.bounds import Judge, RowState
-from dualgap.problems.linear.problem import Frame, Problem
+from dualgap.problems.linear.problem import Frame, Problem, find_frame
+from dualgap.solvers.linear.layout import blocks_of
 
 
 class Start(NamedTuple):
@@ -20,6 +21,10 @@ class Start(NamedTuple):
     def of_parts(self, parts: slice | Mask) -> "Start":
         """Return the start of some of the parts."""
         return Start(self.weights[parts], None if self.duals is None else self.duals[parts])
+
+    def on_columns(self, columns: Indices) -> "Start":
+        """Return the start for some of the columns."""
+        return Start(self.weights.take(np.append(columns, -1), axis=-1), self.duals)
 
 
 class Task(NamedTuple):
@@ -33,6 +38,29 @@ class Task(NamedTuple):
     tol: float
     max_iter: int
     start: Start | None
+
+    @classmethod
+    def of(
+        cls, problem: Problem, whole: StoredBlock, run: Run, tol: float, max_iter: int
+    ) -> "Task":
+        """Return the task of solving `problem` from a cold start."""
+        blocks = blocks_of(problem, whole, run)
+        return cls(problem, whole, blocks, find_frame(problem, blocks), run, tol, max_iter, None)
+
+    def after(self, iterations: int) -> "Task":
+        """Return this task with some of its iterations spent."""
+        left = max(self.max_iter - iterations, 0)
+        return self if self.max_iter < 0 else self._replace(max_iter=left)
+
+    def on_columns(self, columns: Indices) -> "Task":
+        """Return this task with the weights of all other columns held at 0."""
+        X = self.whole.X
+        whole = self.whole._replace(
+            X=X.take(columns, 1) if isinstance(X, np.ndarray) else X[:, columns]
+        )
+        problem = self.problem._replace(features=len(columns))
+        task = Task.of(problem, whole, self.run, self.tol, self.max_iter)
+        return task._replace(start=self.start and self.start.on_columns(columns))
 
     def starting_from(self, start: Start) -> "Task":
         """Return this task with a `start` that may come from other costs, or other rows."""
