@@ -20,4 +20,7 @@ def spans(length: int, step: int) -> list[slice]:
 
 def order_of(labels: Indices) -> Indices:
     """Return the stable order of `labels`, which count from 0. NumPy radix-sorts narrow types."""
-    return labels.astype(np.min_scalar_type(labels.max(initial=0))).argsort(kind="stable")
+    is_long = len(labels) > 1000
+    return (labels.astype(np.min_scalar_type(labels.max())) if is_long else labels).argsort(
+        kind="stable"
+    )

@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -87,7 +87,7 @@ def single_threaded_blas() -> Iterator[int]:
     libraries, hold = _libraries(), _hold
     allowed = min(_limit(libraries.local, libraries.openmp), hold.acquire())
     try:
-        with libraries.local.limit(limits=1):
+        with libraries.local.limit(limits=1) if libraries.local else nullcontext():
             yield allowed
     finally:
         hold.release()

@@ -133,14 +133,20 @@ class Gram:
 
     def source(self, rows: Indices, run: Run) -> Source:
         """Return `K[rows, rows]` for compiled code, as points where they serve, else as a table."""
-        return self.point_source(rows, len(rows)) or table_source(self.table(rows, run))
+        source = self._point_source(rows) if self.is_narrow(len(rows)) else None
+        return source or table_source(self.table(rows, run))
 
-    def point_source(self, rows: Indices | slice, longest: int) -> Source | None:
-        """Return points for `rows`, if kernel rows of length `longest` are cheap to compute."""
-        tiler = self.tiler
-        if not isinstance(tiler, DenseTiler) or longest * self.X.shape[1] > _NARROW:
-            return None
-        diagonal = self.diagonal[rows]
+    def is_narrow(self, length: int) -> bool:
+        """Tell whether a kernel row of this `length` is cheap to compute alone."""
+        return isinstance(self.tiler, DenseTiler) and length * self.X.shape[1] <= _NARROW
+
+    @lazy
+    def all_points(self) -> Source | None:
+        """The whole matrix of narrow rows for compiled code, unless they lie too far apart."""
+        return self._point_source(slice(None))
+
+    def _point_source(self, rows: Indices | slice) -> Source | None:
+        tiler, diagonal = cast(DenseTiler, self.tiler), self.diagonal[rows]
         values, norms, is_far = DenseTiler(tiler.kernel, tiler.centre).points(self.X, rows)
         return None if is_far else Source(tiler.formula, values, 0.0, norms, diagonal)
 

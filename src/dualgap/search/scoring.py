@@ -53,7 +53,11 @@ class Scoring:
             try:
                 if name in self._accuracies:  # scikit-learn's checks of labels outweigh a small fit
                     right = estimator.predict(sample.X) == np.ravel(sample.y)
-                    value = np.average(right, weights=weights.get("sample_weight"))
+                    value = (
+                        np.average(right, weights=sample.weights)
+                        if weights
+                        else np.count_nonzero(right) / len(right)
+                    )
                 else:
                     value = scorer(estimator, *sample[: 1 if sample.y is None else 2], **weights)
             except Exception:

@@ -27,6 +27,7 @@ from dualgap.problems.kernel.qp import DualQP
 from dualgap.solvers.kernel.calibration import calibrate
 from dualgap.solvers.kernel.solve import Solution
 from dualgap.solvers.kernel.state import Settings
+from dualgap.solvers.linear.svm_start import svm_duals
 
 _RULES = {
     **SHARED_RULES,
@@ -192,8 +193,6 @@ class SVC(KernelClassifier):
             return None
         if self.max_iter >= 0 or not (sp.issparse(gram.X) or gram.X.shape[1] < 300):
             return None
-
-        from dualgap.solvers.linear.svm_start import svm_duals  # it imports Numba
 
         def guess(part: int) -> Floats:
             rows, signs, low, high, _ = qp.variables.take(qp.span(part))

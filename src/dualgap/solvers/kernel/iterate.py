@@ -67,9 +67,9 @@ class Survey:
     """
 
     def __init__(self, iterate: Iterate) -> None:
-        (self.rows, _, low, high, self.group), beta, gradient, _ = iterate
+        (self.rows, _, low, high, self.group), beta, self.gradient, _ = iterate
         self.slack, self.moves = np.empty(len(beta)), np.empty(len(beta), np.uint8)
-        block = Block(low, high, self.group, beta, gradient)
+        block = Block(low, high, self.group, beta, self.gradient)
         self.violation, self.worst_pair, self.contested, self.free = _survey(
             block, self.slack, self.moves
         )
@@ -84,17 +84,18 @@ class Survey:
         chosen = [np.flatnonzero((self.moves == _FREE) & keep_free)]
         members = (self.group == 0, self.group == 1) if self.group.any() else (True,)
         sides = [
-            np.flatnonzero(member & (self.moves == way if keep_free else self.moves & way > 0))
-            for member in members
-            for way in (_RISES, _FALLS)
-        ]
-        violators = np.array([np.count_nonzero(self.slack[side] < 0) + 1 for side in sides])
-        shares = (violators / violators.sum() + 1 / len(sides)) / 2
-        for side, share in zip(sides, shares, strict=True):
-            ties = scattered(self.rows[side]) * 1e-29  # sorted data would give a lopsided sample
-            chosen.append(
-                side[_least(self.slack[side] + ties, int(share * (count - len(chosen[0]))))]
+            (
+                sign,
+                np.flatnonzero(member & (self.moves == way if keep_free else self.moves & way > 0)),
             )
+            for member in members
+            for sign, way in ((-1, _RISES), (1, _FALLS))
+        ]
+        violators = np.array([np.count_nonzero(self.slack[side] < 0) + 1 for _, side in sides])
+        shares = (violators / violators.sum() + 1 / len(sides)) / 2 * (count - len(chosen[0]))
+        for (sign, side), share in zip(sides, shares, strict=True):
+            ties = scattered(self.rows[side]) * 1e-29  # sorted data would give a lopsided sample
+            chosen.append(side[_least(sign * self.gradient[side] + ties, int(share))])
         return self._with_worst_pair(np.concatenate(chosen))
 
     def _with_worst_pair(self, chosen: Indices) -> Indices:

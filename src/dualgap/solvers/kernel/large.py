@@ -41,7 +41,7 @@ def improve_large(state: State, parts: Indices, exactly: bool) -> None:
         memory = state.run.scratch(int(entries))
         solver = WorkingSet(view, state.ledgers[part], memory, state.run, watch)
         if state.is_cold and not cache:
-            sweep(solver, iterate)
+            sweep(solver, iterate, tol)
         else:
             changes = state.unaccounted[qp.span(part)]
             solver.account(iterate, EVERYONE, iterate.variables.rows, changes)

@@ -14,6 +14,7 @@ from dualgap.solvers.kernel.state import State
 
 _SMALL = 2500  # variables that compiled code alone solves sooner than the working-set method
 _TINY = 800  # variables below which a part needs most of its kernel matrix anyway
+_FEW_FEATURES = 64
 
 
 class Group(NamedTuple):
@@ -32,12 +33,14 @@ def small_groups(state: State, parts: Indices) -> Iterator[Group]:
     is_small = sizes <= (INDEX if isinstance(gram.tiler, SparseTiler) else _SMALL)
     if not len(small := parts[is_small]):
         return
-    if source := gram.point_source(slice(None), sizes[is_small].max()):
-        yield Group(small, source, np.arange(gram.size))
-        return
-    pays = sizes.max() <= _TINY or not isinstance(gram.tiler, DenseTiler)
+    largest, is_dense = int(sizes[is_small].max()), isinstance(gram.tiler, DenseTiler)
     is_table = isinstance(gram.tiler, StoredTiler) and X.dtype == float and X.flags["CARRAY"]
-    if is_table or (pays and gram.size <= side):
+    table_pays = is_table or (gram.size <= side and (sizes.max() <= _TINY or not is_dense))
+    # BLAS fills a table several times sooner, but an easy problem asks for few of its rows.
+    points_pay = not table_pays or X.shape[1] <= min(_FEW_FEATURES, max(largest, 10))
+    if points_pay and gram.is_narrow(largest) and (source := gram.all_points):
+        yield Group(small, source, np.arange(gram.size))
+    elif table_pays:
         table = gram.tabulated(order_of(qp.labels), state.run)
         yield Group(small, table.whole, table.places)
     elif len(tiny := parts[sizes <= min(_TINY, side // 4)]) > 1:

@@ -17,7 +17,7 @@ _RESERVE = 512  # content variables near the margin that stay in play
 _PRECISION = 0.03  # of a block's solution, as a share of its violation; the next chunk disturbs it
 
 
-def sweep(solver: WorkingSet, whole: Iterate) -> None:
+def sweep(solver: WorkingSet, whole: Iterate, tol: float) -> None:
     """Improve `whole`, whose β is feasible and whose gradient is still that of β = 0."""
     rows, size = whole.variables.rows, len(whole.beta)
     start, turns = whole.beta.copy(), scattered(rows) * (size / 2.0**64)
@@ -41,7 +41,7 @@ def sweep(solver: WorkingSet, whole: Iterate) -> None:
         pool = present[survey.most_urgent(min(survey.contested + _RESERVE, solver.largest_block))]
         block = guide.take(pool)
         history.append((chunk, pool, block.beta.copy()))
-        solver.solve_block(block, _PRECISION * survey.violation)
+        solver.solve_block(block, max(_PRECISION * survey.violation, tol))
         whole.beta[pool], guide.gradient[pool] = block.beta, block.gradient
         solver.watch(whole.beta, survey.violation)
         survey = Survey(block)
