@@ -45,7 +45,8 @@ class ScoreClassifier(ClassifierMixin, Estimator):
         -------
         ndarray of shape (n_samples,)
         """
-        return self.classes_.take(winners(self.decision_function(X)))
+        scores = self.decision_function(X)
+        return self.classes_.take(winners(scores))
 
 
 def winners(scores: Floats) -> np.ndarray:
