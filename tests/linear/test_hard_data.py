@@ -111,6 +111,13 @@ def test_a_constant_feature_gets_no_weight_without_a_penalty():
     assert_brackets_optimum(model, X, y, weights)
 
 
+@pytest.mark.parametrize("seed", [40, 71])
+def test_weights_do_not_drift_together_without_a_penalty(seed):
+    X, y, _ = blobs(seed, classes=5)
+    coef = HingeClassifier(penalty=None).fit(X, y).coef_
+    assert abs(coef.mean(axis=0)).max() < 1e-9 * abs(coef).max()
+
+
 @given(st.sampled_from(MODELS), st.integers(0, 999), st.integers(-8, 8), st.integers(-6, 9))
 def test_no_awkward_problem_gets_a_false_proof(model, seed, scale, strength):
     X, y, weights = blobs(seed, rows=14, features=3)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from operator import itemgetter
-from typing import Any
+from typing import Any, ClassVar
 
 from dualgap.cluster.tasks import gather, upload
 from dualgap.core.arrays import spans
@@ -30,13 +30,17 @@ class Shards:
     shape : the rows and features of all blocks together
     most_on_a_worker : the most rows that any worker was given
     visits : for each shard, the future of its blocks' states and its last sums
+    sums : the futures from which the last round's total came
     """
+
+    is_remote: ClassVar = True
 
     client: Any
     shards: list[Any]
     shape: tuple[int, int]
     most_on_a_worker: int
     visits: list[Any] | None = None
+    sums: list[Any] | None = None
 
     @classmethod
     def of(
@@ -71,6 +75,8 @@ class Shards:
         sums = self._each(itemgetter(1), self.visits)
         while len(sums) > _FAN_IN:
             sums = self._each(total, [sums[span] for span in spans(len(sums), _FAN_IN)])
+        # A client sends a batch every 10 ms. Releasing these now would delay the next round.
+        self.sums = sums
         return total(gather(self.client, sums))
 
     def _each(self, task: Callable[..., Any], *arguments: Sequence[Any]) -> list[Any]:

@@ -1,8 +1,8 @@
 """Training rows in blocks, which a solver reaches only by reducing a pure function over them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -35,9 +35,15 @@ Round = Callable[[Block, Any, Any], tuple[Any, Sums]]
 The sizes of the message and the sums do not depend on the number of rows.
 """
 
+Call = tuple[Round, Any]
+"""A round with its message."""
+
 
 class Blocks(Protocol):
     """A source of blocks, which also keeps a state for each. The first state is `None`."""
+
+    is_remote: ClassVar[bool]
+    """Whether a round is so dear that it pays to add work to it that may not be needed."""
 
     def reduce(self, function: Round, message: Any) -> Sums:
         """Apply `function` to each block, keep the new states, and return the `total` sums."""
@@ -62,6 +68,15 @@ def total(sums: Iterable[Sums]) -> Sums:
     return result
 
 
+def together(block: Block, state: Any, calls: Sequence[Call]) -> tuple[Any, Sums]:
+    """Make one round of several, since a cluster charges for each. Their sums follow each other."""
+    sums: Sums = ()
+    for function, message in calls:
+        state, more = function(block, state, message)
+        sums += more
+    return state, sums
+
+
 class StoredBlock(NamedTuple):
     """A block whose rows are in memory."""
 
@@ -72,6 +87,8 @@ class StoredBlock(NamedTuple):
 
 class MemoryBlocks:
     """`count` views of one stored block, shared out among the threads of `run`."""
+
+    is_remote: ClassVar = False
 
     def __init__(self, whole: StoredBlock, count: int, run: Run) -> None:
         self.run = run

@@ -30,7 +30,8 @@ class RowState(NamedTuple):
     duals: Floats
     scores: Floats = _UNSET
     anchors: Floats = _UNSET  # the duals that Newton's proximal steps start from
-    change: Floats = _UNSET  # of the scores, along Newton's direction
+    before: Floats = _UNSET  # the scores before Newton's last step
+    change: Floats = _UNSET  # in them, along the whole of that step
     bends: Floats = _UNSET
 
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from dualgap.core.arrays import Floats, Rows
 from dualgap.core.lazy import lazy
+from dualgap.kernels.choice import make_tiler
 from dualgap.kernels.expansion import Expansion, map_batches
 from dualgap.kernels.functions import Kernel
-from dualgap.kernels.tiles import make_tiler
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 
 from dualgap.core.arrays import Floats, Mask
-from dualgap.core.blocks import Blocks
+from dualgap.core.blocks import Blocks, Call, Sums, together
 from dualgap.solvers.linear.newton import rounds
 
 LARGEST_FORMED = 3000  # unknowns
@@ -87,20 +87,35 @@ class Hessians:
     def __init__(self, blocks: Blocks, incremental: bool) -> None:
         self.blocks, self.incremental = blocks, incremental
         self.formed: dict[int, Floats] = {}
-        self.updates = 0
+        self.updates, self.are_current = 0, False
 
-    def update(self, setting: rounds.Setting, chosen: dict[int, Mask]) -> None:
-        """Bring the Hessians of some parts up to date, on their `chosen` entries."""
+    def reduce(
+        self, calls: list[Call], setting: rounds.Setting, chosen: dict[int, Mask] | None
+    ) -> Sums:
+        """Return the sums of `calls`. In the same round, update the Hessians that are `chosen`."""
+        self.are_current = chosen is not None
+        if chosen is None:
+            return self.blocks.reduce(together, calls)
         small = {p: mask for p, mask in chosen.items() if np.count_nonzero(mask) <= LARGEST_FORMED}
-        known = self.incremental and self.updates % _REFRESH != 0
-        known = known and small.keys() <= self.formed.keys()
-        sums = self.blocks.reduce(rounds.hessians, (setting, small, known))
-        pairs = zip(small, sums, strict=True)
+        known = self.is_next_update_cheap() and small.keys() <= self.formed.keys()
+        sums = self.blocks.reduce(together, [*calls, (rounds.hessians, (setting, small, known))])
+        others = len(sums) - len(small)
+        pairs = zip(small, sums[others:], strict=True)
         self.formed = {
             p: np.add(self.formed[p], new, out=self.formed[p]) if known else new for p, new in pairs
         }
         self.all_formed = len(small) == len(chosen)
         self.frame, self.updates = setting.frame, self.updates + 1
+        return sums[:others]
+
+    def require(self, setting: rounds.Setting, chosen: dict[int, Mask]) -> None:
+        """Bring the Hessians of some parts up to date, unless the last round did."""
+        if not self.are_current:
+            self.reduce([], setting, chosen)
+
+    def is_next_update_cheap(self) -> bool:
+        """Tell whether an update is worth making before it is sure to be needed."""
+        return self.incremental and self.updates % _REFRESH != 0
 
     def are_worth_threads(self) -> bool:
         """Tell whether all are formed, and large enough to factorise side by side."""

@@ -8,7 +8,8 @@ steps with a line search minimise that; then the anchors move and the softness f
 method of multipliers. The max-norm ball has multipliers of its own, and L1 is kept exact, on a
 working set of weights. The steps do not depend on how the features are scaled.
 
-The rows are touched only through `Blocks.reduce`. All parts take each round together.
+The rows are touched only through `Blocks.reduce`. All parts take each round together, and what
+needs no answer waits for the next round that does.
 """
 
 from typing import NamedTuple
@@ -16,16 +17,16 @@ from typing import NamedTuple
 import numpy as np
 
 from dualgap.core.arrays import Floats, Mask
-from dualgap.core.blocks import Blocks
+from dualgap.core.blocks import Blocks, Call, together
 from dualgap.core.run import Progress, Run
 from dualgap.problems.certificate import Status
 from dualgap.problems.linear.bounds import Judge
-from dualgap.problems.linear.problem import Frame, Problem, Solution, find_frame, spreads
+from dualgap.problems.linear.problem import Frame, Problem, Solution, find_frame
 from dualgap.solvers.linear.newton import rounds
 from dualgap.solvers.linear.newton.ball import Ball
-from dualgap.solvers.linear.newton.curvature import LARGEST_FORMED, Hessians
+from dualgap.solvers.linear.newton.curvature import LARGEST_FORMED
+from dualgap.solvers.linear.newton.direction import Directions
 from dualgap.solvers.linear.newton.line_search import search
-from dualgap.solvers.linear.newton.orthant import within_orthant, working_set
 
 _STEPS_PER_ITERATION = 10
 _MOST_STEPS = 2000
@@ -102,29 +103,24 @@ class _Newton:
         self.judge, self.run, self.blocks = judge, run, judge.blocks
         problem, frame = judge.problem, judge.frame
         self.loss, self.penalty = loss, penalty = problem.loss, problem.penalty
-        parts, width, _ = problem.shape
-        self.l1, self.l2 = penalty.per_entry(problem.features)
-        self.spreads = spreads(frame, self.blocks)
-        # Centring leaves a constant feature as rounding error, which must not be fitted.
-        self.spreads[:-1] *= self.spreads[:-1] > frame.total_cost * (1e-13 * frame.centre) ** 2
-        self.used = np.repeat(self.spreads[None] > 0, width, axis=0)
-        self.W = self.used * (frame.origin(problem) if start is None else frame.enter(start))
-        self.hessians = Hessians(self.blocks, loss.squared and penalty.l1 == 0)
+        (parts, width, _), self.unit = problem.shape, frame.unit
+        _, self.l2 = penalty.per_entry(problem.features)
+        self.directions = Directions(problem, frame, self.blocks, run)
+        W = frame.origin(problem) if start is None else frame.enter(start)
+        self.W, self.ball = self.directions.used * W, None
         self.steps, self.stops, self.gaps = 0, np.zeros(parts, int), np.ones(parts)
-        self.pending: Floats = np.zeros(parts)  # a step that the blocks' scores have yet to take
-        self.damping = np.full(parts, 1e-15 if loss.squared and penalty.l2 > 0 else 1e-4)
-        self.is_wide, self.l1_factors = problem.features > 2 * frame.size, np.full(1, np.inf)
-        self.unit, self.ball = frame.unit, None
         self.softness = np.full(parts, self._first_softness(keep_duals))
+        self.is_trusted = loss.squared  # whether the next step is likely to be taken whole
 
         everything = np.ones(parts, bool)
-        self.blocks.reduce(rounds.begin, (self._setting(everything), self.W, keep_duals))
+        self.unsent: list[Call] = [(rounds.begin, (self._setting(everything), self.W, keep_duals))]
         if penalty.radius < np.inf:
             self.ball = Ball(penalty.radius, self._measure(everything).primals, width)
 
     def _first_softness(self, has_duals: bool) -> float:
         """Return a softness at which the first steps go far, even if the margin is all but hard."""
-        (l1, l2, _, _), unit, spreads = self.penalty, self.unit, self.spreads[self.used[0]]
+        (l1, l2, _, _), unit = self.penalty, self.unit
+        spreads = self.directions.spreads[self.directions.used[0]]
         if self.loss.squared:
             return 0.0
         if has_duals:  # under L1, they fit the weights that are about to enter less well
@@ -139,8 +135,8 @@ class _Newton:
         """Step until each `live` part's estimated gap is within its aim, or something stops it."""
         watch = _Watch(len(live))
         decrements, complete = np.full(len(live), np.inf), ~live
+        now = self._measure(live, will_step=True)
         while True:
-            now = self._measure(live)
             self.run.report(Progress(self.steps, self.gaps[live].max()))
             # One step is always tried, so that a weight that has just begun to pay leaves 0.
             live = live & ~(self.gaps <= (aims if self.steps else np.minimum(aims, 1e-12)))
@@ -163,15 +159,21 @@ class _Newton:
                 anew = live & settled & (now.slack > 0.5 * aims * now.primals)
                 if anew.any():
                     now = self._anchor(live, anew)
-            decrements, complete = self._step(live, now.image)
+            now, decrements, complete = self._step(live, now.image)
 
     def _setting(self, live: Mask) -> rounds.Setting:
         return rounds.Setting(self.loss, self.judge.frame, self.softness, live.copy())
 
-    def _measure(self, live: Mask, anew: Mask | None = None) -> _Measure:
-        message = self._setting(live), self.pending, anew, self.judge.stretch
-        sums, image, travel = self.blocks.reduce(rounds.gradient, message)
-        self.pending = np.zeros(len(live))
+    def _with_unsent(self, call: Call) -> list[Call]:
+        calls, self.unsent = [*self.unsent, call], []
+        return calls
+
+    def _measure(self, live: Mask, will_step: bool = False) -> _Measure:
+        """Look at the rows. On a cluster, sum the Hessians too if a step from here is likely."""
+        setting = self._setting(live)
+        chosen = self.directions.foreseen(live) if will_step and self.blocks.is_remote else None
+        calls = self._with_unsent((rounds.gradient, (setting, self.judge.stretch)))
+        sums, image, travel = self.directions.hessians.reduce(calls, setting, chosen)
         primals, duals, losses, _ = self.judge.estimate(self.W, sums, image, live)
         slack, travel = losses - sums[2] + sums[3] - sums[4], self.softness * travel
         if self.ball:
@@ -187,72 +189,46 @@ class _Newton:
         self.softness = np.where(anew, sharper, self.softness)
         if self.ball:
             self.ball.anchor(self.W, anew)
-        return self._measure(live, anew)
+        self.unsent.append((rounds.anchor, anew))
+        return self._measure(live, will_step=True)
 
-    def _step(self, live: Mask, image: Floats) -> tuple[Floats, Mask]:
-        """Take a step in each `live` part. Return the decreases promised, and which were kept."""
+    def _step(self, live: Mask, image: Floats) -> tuple[_Measure, Floats, Mask]:
+        """Step in each `live` part. Return the measure, the decreases promised, and which held."""
         W, l2 = self.W, self.l2 + self.ball.l2(self.W) if self.ball else self.l2
-        gradient = image + l2 * W
-        direction, exact = self._direction(live, gradient, l2)
+        gradient, setting = image + l2 * W, self._setting(live)
+        direction, exact = self.directions.find(setting, W, gradient, l2, self.ball)
         descents = _inner(gradient, direction)
         rest, bend = descents - _inner(image, direction), _inner(self.l2 * direction, direction)
-        unsent = [direction]
+        searching = live & (descents < 0)
+        self.unsent.append((rounds.aim, (setting, direction)))
+
+        def move(lengths: Floats) -> _Measure:
+            self.W = W + lengths[:, None, None] * direction
+            self.unsent.append((rounds.move, lengths))
+            return self._measure(live, will_step=self.directions.hessians.is_next_update_cheap())
+
+        # The gradient at the end of a whole step gives the slope there too, which saves a round.
+        whole = move(1.0 * searching) if self.is_trusted and self.blocks.is_remote else None
+        known = [_inner(whole.image, direction)] if whole else []
 
         def slopes_at(lengths: Floats, live: Mask) -> Floats:
-            message = self._setting(live), unsent.pop() if unsent else None, lengths
-            slopes = self.blocks.reduce(rounds.slopes, message)[0] + rest + lengths * bend
+            if known:
+                slopes = known.pop()
+            else:
+                calls = self._with_unsent((rounds.slopes, (self._setting(live), lengths)))
+                (slopes,) = self.blocks.reduce(together, calls)
+            slopes = slopes + rest + lengths * bend
             if self.ball:
                 moved = W + lengths[:, None, None] * direction
                 slopes += _inner(self.ball.l2(moved) * moved - (l2 - self.l2) * W, direction)
             return slopes
 
-        lengths = search(slopes_at, descents, live & (descents < 0))
-        self.W, self.pending = W + lengths[:, None, None] * direction, lengths
+        lengths = search(slopes_at, descents, searching)
+        self.is_trusted = bool((lengths == searching).all())
+        now = whole if whole and self.is_trusted else move(lengths)
         self.steps += 1
-        trust = lengths * exact
-        factors = np.where(trust > 0.7, 0.1, 1 + 2 * (trust < 0.3))
-        least = 1e-18 if self.penalty.l2 > 0 else 1e-12  # without L2, some directions are flat
-        self.damping = np.minimum(np.maximum(self.damping * factors, least), 1)
-        return -descents, (trust >= 0.5) | (lengths == 0)
-
-    def _direction(self, live: Mask, gradient: Floats, l2: Floats) -> tuple[Floats, Mask]:
-        """Return Newton's directions, and which are exact. The L1 term is added to `gradient`."""
-        W, l1, parts = self.W, self.l1, live.nonzero()[0].tolist()
-        ease = 1 / (self.softness + 0.5 * self.loss.squared)
-        diagonals = np.empty(W.shape)
-        np.add(l2, (self.damping * ease)[:, None, None] * self.spreads, out=diagonals)
-        chosen = dict.fromkeys(parts, self.used)
-        if self.penalty.l1 > 0:
-            l1 = l1 * (self._l1_factors(gradient) if self.is_wide else np.ones((len(W), 1, 1)))
-            chosen = {p: working_set(W[p], gradient[p], l1[p], self.spreads) for p in parts}
-            signs = np.sign(np.where(W == 0, -gradient, W)) * (l1 > 0)
-            gradient += l1 * signs
-        self.hessians.update(self._setting(live), chosen)
-        direction, exact = np.zeros(W.shape), np.ones(len(W), bool)
-
-        def direct(p: int) -> None:
-            mask = chosen[p]
-            normals = self.ball.normals(W, p, mask) if self.ball else None
-            curvature = self.hessians.curvature(p, mask, ease[p], diagonals[p][mask], normals)
-            if self.penalty.l1 > 0:
-                args = gradient[p][mask], W[p][mask], signs[p][mask]
-                solves = 10 if self.is_wide else 4
-                direction[p][mask], exact[p] = within_orthant(curvature, *args, solves)
-            else:
-                direction[p][mask] = curvature.solve(-gradient[p][mask], None)
-
-        if len(parts) > 1 and self.hessians.are_worth_threads():
-            self.run.map(direct, parts)
-        else:
-            for p in parts:
-                direct(p)
-        return direction, exact
-
-    def _l1_factors(self, gradient: Floats) -> Floats:
-        """Strengthen L1 at first. On wide rows, weights that enter too soon are slow to leave."""
-        steepest = abs(gradient[..., :-1]).max(axis=(1, 2), keepdims=True) / self.penalty.l1
-        self.l1_factors = np.maximum(np.minimum(0.6 * steepest, 0.7 * self.l1_factors), 1)
-        return self.l1_factors
+        self.directions.adapt(trust := lengths * exact)
+        return now, -descents, (trust >= 0.5) | (lengths == 0)
 
 
 class _Watch:

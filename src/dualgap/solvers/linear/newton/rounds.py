@@ -29,37 +29,45 @@ def begin(
     scores = setting.frame.products(block.X).multiply(W, setting.live)
     zeros = np.zeros(scores.shape)
     duals = state.duals if state is not None and keep_duals else zeros
-    return RowState(duals, scores, duals, zeros, zeros), ()
+    return RowState(duals, scores, duals, scores, zeros, zeros), ()
+
+
+def aim(block: Block, state: RowState, message: tuple[Setting, Floats]) -> tuple[RowState, Sums]:
+    """Work out how the scores change along a new direction."""
+    setting, direction = message
+    change = setting.frame.products(block.X).multiply(direction, setting.live)
+    return state._replace(before=state.scores, change=change), ()
+
+
+def slopes(block: Block, state: RowState, message: tuple[Setting, Floats]) -> tuple[RowState, Sums]:
+    """Sum the loss's slope at some lengths along the direction."""
+    (loss, _, softness, live), lengths = message
+    move = state.change, lengths
+    return state, (loss.respond(block, state.before, state.anchors, softness, live, move)[1],)
+
+
+def move(block: Block, state: RowState, lengths: Floats) -> tuple[RowState, Sums]:
+    """Go some lengths along the direction, from where it began."""
+    return state._replace(scores=_advanced(state.before, state.change, lengths)), ()
+
+
+def anchor(block: Block, state: RowState, parts: Mask) -> tuple[RowState, Sums]:
+    """Take the duals of some parts as their anchors."""
+    return state._replace(anchors=np.where(parts[:, None, None], state.duals, state.anchors)), ()
 
 
 def gradient(
-    block: Block, state: RowState, message: tuple[Setting, Floats, Mask | None, float]
+    block: Block, state: RowState, message: tuple[Setting, float]
 ) -> tuple[RowState, Sums]:
-    """Move by `steps`, and anchor some parts anew. Sum `totals`, `Σ u xᵀ` and the duals' travel."""
-    (loss, frame, softness, live), steps, anew, stretch = message
-    scores, anchors = state.scores, state.anchors
-    if steps.any():
-        scores = _advanced(scores, state.change, steps)
-    if anew is not None:
-        anchors = np.where(anew[:, None, None], state.duals, anchors)
-    duals, _ = loss.respond(block, scores, anchors, softness, live)
+    """Work out the duals. Sum the loss's `totals`, `Σ u xᵀ` and the duals' travel."""
+    (loss, frame, softness, live), stretch = message
+    duals, _ = loss.respond(block, state.scores, state.anchors, softness, live)
     if not live.all():
         duals[~live] = state.duals[~live]
-    sums = loss.totals(block, scores, duals, stretch, live)
+    sums = loss.totals(block, state.scores, duals, stretch, live)
     image = frame.products(block.X).accumulate(duals, live)
-    travel = 0.0 if loss.squared else _travel(block.costs, duals, anchors, live)
-    return RowState(duals, scores, anchors, state.change, state.bends), (sums, image, travel)
-
-
-def slopes(
-    block: Block, state: RowState, message: tuple[Setting, Floats | None, Floats]
-) -> tuple[RowState, Sums]:
-    """Sum the loss's slope at `steps` along a new direction, or along the last one."""
-    (loss, frame, softness, live), direction, steps = message
-    if direction is not None:
-        state = state._replace(change=frame.products(block.X).multiply(direction, live))
-    _, scores, anchors, change, _ = state
-    return state, (loss.respond(block, scores, anchors, softness, live, (change, steps))[1],)
+    travel = 0.0 if loss.squared else _travel(block.costs, duals, state.anchors, live)
+    return state._replace(duals=duals), (sums, image, travel)
 
 
 def hessians(
