@@ -4,15 +4,18 @@
     python benchmarks/compare.py data/ -C 10 --gamma 0.1  # each data set in a folder
 
 A data set is a file in LIBSVM's text format, or an .npz file with the arrays X and y. Every model
-is graded by `dualgap.certify`.
+is graded by `dualgap.certify`. The floor is the time of the inner products between all rows and all
+support vectors alone.
 """
 
 import argparse
 import importlib
 from pathlib import Path
 
+import joblib
 import numpy as np
 from sklearn import datasets, preprocessing
+from threadpoolctl import threadpool_limits
 from timing import best_time
 
 import dualgap
@@ -36,6 +39,15 @@ def stored(folder):
             yield path.name, X.toarray() if X.shape[1] < 2000 else X, y
 
 
+def floor(rows, features, vectors):
+    """The seconds for rows × vectors inner products, by float32 BLAS on tiles, on every core."""
+    left, right = np.ones((2, 512, min(features, 4096)), np.float32)
+    tile = np.empty((512, 512), np.float32)
+    with threadpool_limits(1):
+        seconds, _ = best_time(lambda: np.matmul(left, right.T, out=tile), 0.2)
+    return seconds / (tile.size * left.shape[1]) * rows * vectors * features / joblib.cpu_count()
+
+
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
@@ -54,7 +66,9 @@ def main():
         if arguments.standardise:
             X = preprocessing.scale(X)
         print(name)
-        dualgap.SVC(**parameters).fit(X, y).predict(X)  # compiles, the first time
+        first = dualgap.SVC(**parameters).fit(X, y)
+        first.predict(X)  # both compile, the first time
+        print(f"  {'floor':14} fit {floor(*X.shape, len(first.support_)):8.3f} s")
         for module in modules:
             model = importlib.import_module(module).SVC(**parameters)
             fit, _ = best_time(lambda model=model, X=X, y=y: model.fit(X, y))

@@ -4,6 +4,7 @@
     python benchmarks/sweep.py SVR wide   # only the cases whose names have all of these words
 
 Each line gives our time, scikit-learn's, and their ratio. The ten worst ratios come last.
+`commands.py` does the same for the commands.
 """
 
 import io
@@ -17,7 +18,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-from sklearn import calibration, ensemble, feature_selection, model_selection, multiclass, svm
+from sklearn import (
+    calibration,
+    ensemble,
+    feature_selection,
+    model_selection,
+    multiclass,
+    pipeline,
+    svm,
+)
+from sklearn.kernel_approximation import Nystroem
 from timing import best_time
 
 import dualgap
@@ -63,18 +73,31 @@ SHAPES = {
     "sparse 100x100000": partial(words, 100, 100_000),
     "sparse 3000x100000": partial(words, 3000, 100_000),
     "sparse 6000x100000 100-classes": partial(words, 6000, 100_000, 100),
-    "100000x5": partial(clusters, 100_000, 5, 2, 0.25),
+    "wide 1000x1000 50-classes": partial(clusters, 1000, 1000, 50),
+    "easy 3000x20": partial(clusters, 3000, 20, 2, 0.25),
+    "easy 100000x5": partial(clusters, 100_000, 5, 2, 0.25),
+    "100000x20": partial(clusters, 100_000, 20, 2, 0.6),
 }
 EVERYWHERE = [("SVC", {}), ("LinearSVC", {})]
 VARIANTS = [
     *((name, {}) for name in ("NuSVC", "SVR", "NuSVR", "OneClassSVM", "LinearSVR")),
+    ("HingeClassifier", {}),
+    ("NystroemSVC", {}),
     *(("SVC", {"C": C}) for C in (0.001, 1000)),
     *(("SVC", {"gamma": gamma}) for gamma in (1e-4, 10)),
     *(("SVC", {"kernel": kernel}) for kernel in ("linear", "poly", "sigmoid")),
     ("SVC", {"probability": True}),
     *(("LinearSVC", {"C": C}) for C in (0.001, 1000)),
 ]
-WITH_VARIANTS = ("100x20", "3000x2", "3000x20", "sparse 3000x100000")
+WITH_VARIANTS = ("100x20", "3000x2", "3000x20", "easy 3000x20", "sparse 3000x100000")
+COUNTERPARTS = {  # the nearest that scikit-learn has
+    "HingeClassifier": lambda X: svm.LinearSVC(
+        multi_class="crammer_singer", C=1 / (2 * dualgap.HingeClassifier().reg * X.shape[0])
+    ),
+    "NystroemSVC": lambda X: pipeline.make_pipeline(
+        Nystroem(n_components=min(dualgap.NystroemSVC().n_components, X.shape[0])), svm.LinearSVC()
+    ),
+}
 WRAPPERS = {
     "RFE": lambda m: feature_selection.RFE(m.SVC(kernel="linear", C=0.1), step=4),
     "OneVsRest": lambda m: multiclass.OneVsRestClassifier(m.SVC()),
@@ -88,7 +111,8 @@ WRAPPERS = {
 
 def operations(module, name, parameters, X, y):
     """Yield each operation's name and work. `fit` comes first, and the rest use its model."""
-    model = getattr(module, name)(**parameters)
+    is_new = not hasattr(module, name)
+    model = COUNTERPARTS[name](X) if is_new else getattr(module, name)(**parameters)
     yield "fit", lambda: model.fit(X, y)
     batch, row = X[: 100 if len(set(y)) > 100 else 1000], X[:1]
     yield "predict", lambda: model.predict(batch)
@@ -103,6 +127,17 @@ def wrapped(module, wrapper, X, y):
         yield "fit", lambda: model_selection.cross_val_score(module.SVC(), X, y, n_jobs=-1)
     else:
         yield "fit", lambda: WRAPPERS[wrapper](module).fit(X, y)
+
+
+def tiny_fits(module, name, X, y):
+    """A new estimator and other rows each time, as in a permutation test."""
+    subsets = np.random.default_rng(0).random((10_000, len(y))).argsort()[:, :60]
+
+    def fit_all():
+        for rows in subsets:
+            getattr(module, name)().fit(X[rows], y[rows])
+
+    yield "10,000 fits of 60 rows", fit_all
 
 
 def our_own(module, X, y):
@@ -130,6 +165,8 @@ def cases():
         for wrapper in (*WRAPPERS, "cross_val_score"):
             yield shape, f"wrapped {wrapper}", partial(wrapped, wrapper=wrapper)
         yield shape, "own", our_own
+    for name in ("SVC", "LinearSVC"):
+        yield "100x20", f"loop {name}", partial(tiny_fits, name=name)
 
 
 def main():
@@ -142,7 +179,7 @@ def main():
         pairs = zip(make(dualgap, X=X, y=y), make(svm, X=X, y=y), strict=True)
         for (operation, ours), (_, theirs) in pairs:
             ours()  # compiles, the first time
-            seconds, peer = best_time(ours, 0.05)[0], best_time(theirs, 0.05)[0]
+            seconds, peer = best_time(ours, 0.1)[0], best_time(theirs, 0.1)[0]
             name = f"{shape}: {title} {operation}"
             line = f"{peer / seconds:7.2f}x {seconds:9.5f} s {peer:9.5f} s  {name}"
             lines.append((peer / seconds, line))

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from kernel_reference import awkward_problem, blobs, classifier_measures, worst_violation
 from numpy.testing import assert_allclose
 from sklearn import svm
-from sklearn.datasets import make_moons
+from sklearn.datasets import load_breast_cancer, make_moons
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import euclidean_distances
 from sklearn.pipeline import make_pipeline
@@ -130,6 +130,19 @@ def test_a_hopeless_fit_stops_and_names_the_cause():
 def test_a_nu_that_leaves_no_margin_is_never_called_optimal():
     with pytest.warns(ConvergenceWarning, match="raise nu"):
         NuSVC(kernel="linear", nu=0.1).fit(*blobs(flip_y=0.8))
+
+
+def test_a_nu_that_leaves_no_margin_is_soon_given_up():
+    with pytest.warns(ConvergenceWarning, match="raise nu"):
+        model = NuSVC(nu=0.1).fit(*make_moons(3000, noise=0.3, random_state=0))
+    assert model.n_iter_ < 100_000
+
+
+def test_a_margin_far_thinner_than_tol_is_still_found():
+    X, y = load_breast_cancer(return_X_y=True)
+    model = NuSVC(nu=0.02).fit(X, y)
+    assert model.certificate_.status == "optimal"
+    assert model.score(X, y) >= 0.98
 
 
 def test_the_printout_states_what_it_assumes():

@@ -18,7 +18,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from dualgap import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+from dualgap import SVC, SVR, NuSVC, NuSVR, OneClassSVM, to_sklearn
 from dualgap.estimators.kernel import forecast
 
 KINDS = [SVC, NuSVC, SVR, NuSVR, OneClassSVM]
@@ -79,6 +79,40 @@ def test_labels_frames_and_pickles():
     with pytest.raises(ValueError, match="feature names"):
         model.predict(frame[list("edcba")])
     assert not hasattr(model.fit(X, y), "feature_names_in_")
+
+
+@pytest.mark.parametrize("columns", [None, list("abcde")])
+def test_a_frame_to_predict_is_checked_like_any_rows(columns):
+    X, y = blobs()
+    frame = pd.DataFrame(X.round(), columns=columns)
+    model, first = SVC().fit(frame, y), frame.columns[0]
+    expected = SVC().fit(X.round(), y).decision_function(X.round())
+    for kind in (float, int, "Int64", object):
+        assert_allclose(model.decision_function(frame.astype({first: kind})), expected, atol=1e-9)
+    with pytest.raises(ValueError, match="NaN"):
+        model.predict(frame.shift())
+    with pytest.raises(ValueError, match="feature"):
+        model.predict(frame.drop(columns=first))
+
+
+@pytest.mark.parametrize(("entry", "message"), [((np.nan, 0), "NaN"), ((1.0, 7), "ind")])
+def test_bad_sparse_rows_are_refused(entry, message):
+    X, y = blobs()
+    rows = sp.csr_array(X[:1])
+    rows.data[0], rows.indices[0] = entry
+    with pytest.raises(ValueError, match=message):
+        SVC().fit(X, y).predict(rows)
+
+
+@pytest.mark.parametrize("rows", [1, 7, 127, 300])
+@pytest.mark.parametrize("classes", [2, 25])
+def test_sparse_rows_of_any_number_get_the_values_of_dense_ones(rows, classes):
+    X = sp.random_array((700, 3000), density=0.004, format="csr", rng=0)
+    model = SVC(gamma=0.5, decision_function_shape="ovo").fit(X[:400], np.arange(400) % classes)
+    twin = to_sklearn(model)
+    assert_allclose(
+        model.decision_function(X[-rows:]), twin.decision_function(X[-rows:]), atol=1e-9
+    )
 
 
 def test_untidy_sparse_rows_are_read_right_and_left_alone():

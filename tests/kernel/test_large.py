@@ -16,7 +16,9 @@ from dualgap import SVC, SVR, NuSVC, NuSVR, OneClassSVM, certify
 from dualgap.core.run import Run
 from dualgap.kernels.functions import Kernel
 from dualgap.kernels.gram import Gram
-from dualgap.kernels.rough import RoughGram
+from dualgap.kernels.prepared import in_float32
+from dualgap.problems.kernel.qp import Variables
+from dualgap.solvers.kernel.iterate import Iterate, Survey
 
 
 def one_hot(rows):
@@ -49,6 +51,10 @@ CASES = {
     "cached pairs": (lambda: wide(2000, 4), {}),
     "cache too small": (lambda: wide(1500, 2), {"cache_size": 0.5}),
     "sparse": (lambda: text(2600), {"cache_size": 20}),
+    "sparse in one table": (lambda: text(2600), {"C": 100}),
+    "bands of classes": (lambda: blobs(600, 16, 80), {"cache_size": 1}),
+    "few support vectors": (lambda: blobs(9000, class_sep=6.0, flip_y=0), {}),
+    "far apart": (lambda: (1e3 * wide(2600, 2)[0], wide(2600, 2)[1]), {"gamma": 1}),
 }
 
 
@@ -68,6 +74,21 @@ def test_the_certificate_agrees_with_float64_and_no_thread_count_matters(case):
     alone = clone(model).set_params(n_jobs=1).fit(X, y)
     assert_array_equal(alone.dual_coef_.data, model.dual_coef_.data)
     assert_array_equal(alone.intercept_, model.intercept_)
+
+
+def test_chunks_that_bring_nothing_new_cost_no_steps():
+    X, y = blobs(6000, features=3, class_sep=0.2)
+    y = np.arange(len(y)) < 3
+    ours, theirs = (kind(C=100, kernel="poly", coef0=1).fit(X, y) for kind in (SVC, svm.SVC))
+    assert ours.certificate_.status == "optimal"
+    assert ours.n_iter_ <= theirs.n_iter_
+
+
+def test_a_block_takes_both_sides_when_the_free_variables_outnumber_it():
+    gradient = np.append(np.linspace(-1, -0.5, 100), np.linspace(0.08, 0.09, 900))
+    rows, ones = np.arange(1000), np.ones(1000)
+    iterate = Iterate(Variables(rows, ones, -ones, ones, 0 * rows), 0 * ones, gradient, 0 * ones)
+    assert_array_equal(Survey(iterate).most_urgent(100), np.r_[:50, 950:1000])
 
 
 def test_large_regression_meets_tol_around_a_large_offset():
@@ -93,7 +114,7 @@ def test_large_nu_models_agree_with_scikit_learn(kind):
 def test_float32_entries_are_within_their_bound(make, gamma):
     X, rows = make()[0], np.arange(300)
     exact = Gram.of(Kernel("rbf", gamma), X)
-    rough = RoughGram.where_possible(exact, np.arange(len(X)), Run())
+    rough = in_float32(exact, np.arange(len(X)), Run())
     truth, entries = exact.table(rows, Run()), rough.table(rows, Run())
     bound = np.outer(rough.roughness[rows], rough.roughness[rows]) * entries + 1e-24
     assert abs(entries - truth).max() > 0

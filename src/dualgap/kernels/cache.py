@@ -7,8 +7,8 @@ against itself serves every pair that the class is in.
 import numpy as np
 
 from dualgap.core.arrays import Floats, Indices, spans
+from dualgap.core.compiled import compiled
 from dualgap.core.run import Run
-from dualgap.kernels import loops
 from dualgap.kernels.gram import Gram, new_table
 
 
@@ -37,7 +37,7 @@ class Strip:
         def read(span: slice) -> Floats:
             sums = np.zeros((len(weights), len(self.rows)))
             chosen = held[span]
-            loops.add_stored_rows(self.values, slots[chosen], weights.take(chosen, axis=1), sums)
+            _add_stored_rows(self.values, slots[chosen], weights.take(chosen, axis=1), sums)
             return sums[:, places].T
 
         computed = self.gram.multiply(
@@ -71,13 +71,11 @@ class CachedGram(Gram):
         for (own, other), strip in self.strips.items():
             here, there = np.flatnonzero(labels == own), np.flatnonzero(held & (labels == other))
             places = strip.rows.searchsorted(rows[here])
-            block = loops.gather(
-                strip.values, strip.slots[rows[there]].astype(np.intp), places, 1.0
-            )
-            loops.scatter_mirrored(block, there, here, table)
-        rest = np.flatnonzero(~held)
-        if len(rest):
-            loops.scatter_mirrored(self.uncached.table(rows[rest], run), rest, rest, table)
+            _gather(strip.values, strip.slots[rows[there]], places, table, there, here)
+        if len(rest := np.flatnonzero(~held)):
+            _mirror(table, rest, np.flatnonzero(held))
+            square, order = self.uncached.table(rows[rest], run), np.arange(len(rest))
+            _gather(square, order.astype(np.int32), order, table, rest, rest)
         return table
 
 
@@ -95,6 +93,8 @@ class ColumnCache:
         self.cross_budget = budget / 4 / at_once
         share = budget / (2 if len(members) > 1 else 1) / sum(map(len, members))
         self.own = [Strip(gram, rows, len(rows), share * len(rows)) for rows in members]
+        crossing = 2 * at_once * self.cross_budget if len(members) > 1 else 0
+        self.most_bytes = sum(strip.values.nbytes for strip in self.own) + crossing
 
     def view(self, classes: Indices) -> CachedGram:
         """Return the matrix for a problem on the rows of `classes`."""
@@ -106,3 +106,33 @@ class ColumnCache:
             for other in classes
         }
         return CachedGram(self.gram, self.labels, strips)
+
+
+@compiled
+def _add_stored_rows(stored: Floats, slots: Indices, weights: Floats, sums: Floats) -> None:
+    """Add `weights @ stored[slots]` to `sums` in float64, without gathering the rows."""
+    for j in range(len(slots)):
+        for output in range(len(weights)):
+            weight = weights[output, j]
+            for k in range(stored.shape[1]):
+                sums[output, k] += weight * stored[slots[j], k]
+
+
+@compiled
+def _gather(
+    stored: Floats, slots: Indices, places: Indices, table: Floats, rows: Indices, columns: Indices
+) -> None:
+    """Do `table[np.ix_(rows, columns)] = stored[np.ix_(slots, places)]`, several times sooner."""
+    for i in range(len(rows)):
+        source, target = stored[slots[i]], table[rows[i]]
+        for k in range(len(columns)):
+            target[np.uint64(columns[k])] = source[np.uint64(places[k])]
+
+
+@compiled
+def _mirror(table: Floats, rows: Indices, columns: Indices) -> None:
+    """Copy `table[np.ix_(rows, columns)]` from its mirror image."""
+    for first in range(0, len(rows), 16):  # a few rows at a time keep both sides in cache
+        for column in columns:
+            for row in rows[first : first + 16]:
+                table[np.uint64(row), np.uint64(column)] = table[np.uint64(column), np.uint64(row)]

@@ -6,9 +6,10 @@ import numpy as np
 
 from dualgap.core.arrays import Floats, Indices, Rows, spans
 from dualgap.core.run import Run
+from dualgap.kernels.choice import make_tiler
 from dualgap.kernels.compressed import CompressedTiler
 from dualgap.kernels.functions import Kernel, KernelOverflowError
-from dualgap.kernels.tiles import FEW_ROWS, make_tiler
+from dualgap.kernels.tiles import FEW_ROWS
 
 _PIECES = 64  # the most partial sums, whatever the number of threads
 _PARTIAL_SUMS = 2**24  # the most entries in them all

@@ -1,28 +1,17 @@
 """Tiles for rows in which most features have their usual value."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from dualgap.core.arrays import Floats, Indices, Rows
-from dualgap.core.compiled import compiled
-from dualgap.core.run import Run
+from dualgap.core.compiled import compiled, leaf
 from dualgap.kernels.functions import GAUSSIAN, Formula
 from dualgap.kernels.lanes import multiply_strip, new_strips
 from dualgap.kernels.loops import apply_formula, apply_gaussian, copy, dot
+from dualgap.kernels.sparse import Compressed
 from dualgap.kernels.tiles import DenseTiler, Points, Tiler, as_dense, sample_of
 
 _HEIGHT, _WIDTH = 64, 512  # of a tile that compiled code makes and sums
 _NOTHING = np.empty((0, 0))
-
-
-class Compressed(NamedTuple):
-    """Sparse rows. Row `i` has the entries from `firsts[i]` up to `lasts[i]`."""
-
-    values: Floats
-    features: Indices
-    firsts: Indices
-    lasts: Indices
 
 
 class CompressedTiler(DenseTiler):
@@ -46,7 +35,7 @@ class CompressedTiler(DenseTiler):
         features, ends = np.empty(len(values), np.uint16), np.zeros(len(dense) + 1, np.int64)
         norms = np.empty(len(dense), self.dtype)
         _compress(dense, self.scale, values, features, ends, norms)
-        return Compressed(values[:-1], features[:-1], ends[:-1], ends[1:]), norms
+        return Compressed.of(values[:-1], features[:-1], ends), norms
 
     def panel(self, points: Points) -> Points:
         return points._replace(values=_transpose(points.values, len(self.centre)))
@@ -80,20 +69,6 @@ class CompressedTiler(DenseTiler):
     @property
     def _formula(self) -> Formula | None:
         return None if self.dtype == np.float32 else self.formula
-
-    def prepare_all(self, X: Rows, pieces: list[Indices], run: Run) -> Points:
-        rows, norms = zip(*run.map(lambda piece: self.prepare(X[piece]), pieces), strict=True)
-        values, features, firsts, lasts = map(np.concatenate, zip(*rows, strict=True))
-        ends = np.cumsum(lasts - firsts)
-        return Points(
-            Compressed(values, features, ends - (lasts - firsts), ends), np.concatenate(norms)
-        )
-
-    def take(self, points: Points, places: Indices) -> Points:
-        values, features, firsts, lasts = points.values
-        return Points(
-            Compressed(values, features, firsts[places], lasts[places]), points.norms[places]
-        )
 
     def terms(self, points: Points) -> int:
         return int((points.values.lasts - points.values.firsts).max())
@@ -140,25 +115,48 @@ def _through_tiles(
 
     No `formula` stands for the RBF kernel, and spares float32 the compiling of the others.
     """
-    (values, features, firsts, lasts), lanes = rows, strips.shape[2]
-    tile = np.empty(_HEIGHT * _WIDTH, values.dtype)
+    tile, norms = np.empty((_HEIGHT, _WIDTH), left.dtype), np.zeros(_WIDTH, left.dtype)
     for first in range(0, len(right), _WIDTH):
-        last = min(first + _WIDTH, len(right))
+        columns = slice(first, min(first + _WIDTH, len(right)))
+        copy(right[columns], norms)
         for top in range(0, len(left), _HEIGHT):
-            bottom = min(top + _HEIGHT, len(left))
-            for column in range(first, last, lanes):
-                for i in range(top, bottom):
-                    place = (i - top) * _WIDTH + column - first
-                    multiply_strip(
-                        values, features, firsts[i], lasts[i], strips, column // lanes, tile, place
-                    )
-            for i in range(top, bottom):
-                row = tile[(i - top) * _WIDTH :][: last - first]
-                if formula is None:
-                    apply_gaussian(row, left[i], right[first:last])
-                else:
-                    apply_formula(formula, row, left[i], right[first:last])
-                for output in range(len(weights)):
-                    sums[i, output] += dot(weights[output, first:last], row)
-                if len(out):
-                    copy(row, out[i, first:last])
+            height = min(_HEIGHT, len(left) - top)
+            _fill_tile(formula, rows, left, top, strips, norms, columns, tile[:height])
+            _use_tile(tile[:height], top, columns, weights, sums, out)
+
+
+@leaf
+def _fill_tile(
+    formula: Formula | None,
+    rows: Compressed,
+    left: Floats,
+    top: int,
+    strips: Floats,
+    right: Floats,
+    columns: slice,
+    tile: Floats,
+) -> None:
+    """Compute whole strips, beyond the last column too: a loop's remainder is not vectorised."""
+    (values, features, firsts, lasts), lanes = rows, strips.shape[2]
+    first, count = columns.start // lanes, -(-(columns.stop - columns.start) // lanes)
+    for s in range(count):
+        for i in range(len(tile)):
+            start, end = firsts[top + i], lasts[top + i]
+            multiply_strip(values, features, start, end, strips, first + s, tile[i], s * lanes)
+    for i in range(len(tile)):
+        if formula is None:
+            apply_gaussian(tile[i, : count * lanes], left[top + i], right)
+        else:
+            apply_formula(formula, tile[i, : count * lanes], left[top + i], right)
+
+
+@leaf
+def _use_tile(
+    tile: Floats, top: int, columns: slice, weights: Floats, sums: Floats, out: Floats
+) -> None:
+    first, last = columns.start, columns.stop
+    for i in range(len(tile)):
+        for output in range(len(weights)):
+            sums[top + i, output] += dot(weights[output, first:last], tile[i])
+        if len(out):
+            copy(tile[i, : last - first], out[top + i, first:last])

@@ -10,17 +10,11 @@ from dualgap.core.arrays import Floats, Indices, Rows, spans
 from dualgap.core.lazy import lazy
 from dualgap.core.run import Run
 from dualgap.kernels import loops
+from dualgap.kernels.choice import make_tiler
 from dualgap.kernels.compressed import CompressedTiler
 from dualgap.kernels.functions import Formula, Kernel, KernelOverflowError
-from dualgap.kernels.tiles import (
-    TILE_ENTRIES,
-    DenseTiler,
-    Points,
-    ProductTiler,
-    StoredTiler,
-    Tiler,
-    make_tiler,
-)
+from dualgap.kernels.opaque import StoredTiler
+from dualgap.kernels.tiles import TILE_ENTRIES, DenseTiler, Points, ProductTiler, Tiler
 
 _SHARED_WORK = 3e5  # nanoseconds of work that repay waking another thread
 _MIRRORING = 2.0  # nanoseconds; a cheaper entry is sooner computed twice than mirrored
@@ -67,7 +61,7 @@ class Gram:
     @classmethod
     def of(cls, kernel: Kernel, X: Rows) -> "Gram":
         """Return the matrix of `kernel` on `X`, with the fastest tiles that suit them."""
-        tiler = make_tiler(kernel, X)
+        tiler = make_tiler(kernel, X, may_compile=True)
         return cls(CompressedTiler.where_faster(tiler, X) if X.shape[0] > 2000 else tiler, X)
 
     def points(self, rows: Indices) -> Points:

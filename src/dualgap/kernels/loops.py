@@ -79,16 +79,6 @@ def add_gaussian_sums(
 
 
 @compiled
-def add_stored_rows(stored: Floats, slots: Indices, weights: Floats, sums: Floats) -> None:
-    """Add `weights @ stored[slots]` to `sums` in float64, without gathering the rows."""
-    for j in range(len(slots)):
-        for output in range(len(weights)):
-            weight = weights[output, j]
-            for k in range(stored.shape[1]):
-                sums[output, k] += weight * stored[slots[j], k]
-
-
-@compiled
 def gather(matrix: Floats, rows: Indices, columns: Indices, factor: float) -> Floats:
     """Return `factor * matrix[np.ix_(rows, columns)]` in float64, several times sooner."""
     block = np.empty((len(rows), len(columns)))
@@ -109,27 +99,3 @@ def place_mirrored(tile: Floats, top: int, left: int, table: Floats) -> None:
         target = table[left + k, top:]
         for i in range(rows):
             target[i] = tile[i, k]
-
-
-@compiled
-def scatter_mirrored(block: Floats, rows: Indices, columns: Indices, table: Floats) -> None:
-    """Write `block` to `table[np.ix_(rows, columns)]`, and to the mirror image of those places."""
-    for first in range(0, len(rows), 16):  # a few rows at a time keep both sides in cache
-        for k in range(len(columns)):
-            for i in range(first, min(first + 16, len(rows))):
-                row, column = np.uint64(rows[i]), np.uint64(columns[k])
-                table[row, column] = table[column, row] = block[i, k]
-
-
-@compiled
-def sparse_product(left: tuple, right: tuple, width: int) -> Floats:
-    """Return the dense product of two CSR matrices, each as (data, indices, indptr)."""
-    (values, features, starts), (right_values, columns, right_starts) = left, right
-    product = np.zeros((len(starts) - 1, width))
-    for i in range(len(product)):
-        row = product[i]
-        for entry in range(starts[i], starts[i + 1]):
-            value, feature = values[entry], features[entry]
-            for k in range(np.uint64(right_starts[feature]), np.uint64(right_starts[feature + 1])):
-                row[np.uint64(columns[k])] += value * right_values[k]
-    return product

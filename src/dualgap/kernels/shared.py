@@ -6,9 +6,10 @@ import numpy as np
 
 from dualgap.core.arrays import Floats, Indices, Rows
 from dualgap.core.run import Run
+from dualgap.kernels.choice import make_tiler
 from dualgap.kernels.functions import Kernel
 from dualgap.kernels.gram import Gram, Source, TableGram
-from dualgap.kernels.tiles import FAR, DenseTiler, ProductTiler, make_tiler, sample_of
+from dualgap.kernels.tiles import FAR, DenseTiler, ProductTiler, sample_of
 
 _WORTH_A_TABLE = 2.5  # nanoseconds an entry; a cheaper one is computed as soon as it is read
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn import get_config, model_selection
-from sklearn.base import clone, is_classifier
+from sklearn.base import MetaEstimatorMixin, clone, is_classifier
 from sklearn.model_selection import ParameterGrid, ParameterSampler, check_cv
 from sklearn.utils import indexable
 
@@ -37,11 +37,7 @@ class EdgeWarning(UserWarning):
     """A search's best value is the lowest or highest that it tried."""
 
 
-# For the type checker alone: at run time each search brings its own base from scikit-learn.
-_Base: Any = object
-
-
-class _SharedSearch(_Base):
+class _SharedSearch(MetaEstimatorMixin):
     """A `fit` that shares work where the estimator is ours, and is scikit-learn's elsewhere."""
 
     def _candidates(self, whole: Sample, params: dict[str, Any]) -> Candidates:

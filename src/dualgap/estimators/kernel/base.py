@@ -96,6 +96,7 @@ class KernelEstimator(Estimator):
         return solution.dual
 
     def _first_guess(self, qp: DualQP, gram: Gram, run: Run) -> Floats | None:
+        """Return a β to start from, if there is a quick way to a good one."""
         return None
 
     def _why_no_hard_margin(self, data: Data, part: int) -> str:
@@ -105,7 +106,10 @@ class KernelEstimator(Estimator):
         """Return the model's coefficient per variable, and its intercept per part."""
         return solution.dual.beta, solution.residuals.offsets[:, 0].copy()
 
-    def _further_attributes(self, *fit: Any) -> dict[str, Any]:
+    def _further_attributes(
+        self, qp: DualQP, data: Data, gram: Gram, settings: Settings, run: Run, solution: Solution
+    ) -> dict[str, Any]:
+        """Return the fitted attributes that only this kind of estimator has."""
         return {}
 
     def _warm_start(self, qp: DualQP, data: Data) -> Floats | None:

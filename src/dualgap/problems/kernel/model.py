@@ -10,9 +10,9 @@ import scipy.sparse as sp
 
 from dualgap.core.arrays import Floats, Indices, Rows
 from dualgap.core.lazy import lazy
+from dualgap.kernels.choice import make_tiler
 from dualgap.kernels.expansion import Expansion, LinearExpansion, map_batches
 from dualgap.kernels.functions import Kernel, KernelOverflowError
-from dualgap.kernels.tiles import make_tiler
 from dualgap.problems.kernel.builders import class_pairs
 
 

@@ -24,10 +24,7 @@ def probabilities(duels: Floats, slopes: Floats, shifts: Floats, break_ties: boo
     else:
         beats = np.zeros_like(duels)
         beats[:, first, second], beats[:, second, first] = chances, 1 - chances
-        result, winners = (
-            _couple(beats),
-            vote(duels, bool(break_ties)),
-        )
+        result, winners = _couple(beats), vote(duels, bool(break_ties))
     return result if break_ties is None else _level(result, winners)
 
 

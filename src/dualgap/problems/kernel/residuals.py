@@ -114,9 +114,8 @@ def _measure(
                     total += beta[i]
             offset = offsets[part, g]
             if np.isnan(offset) and caution and top > -np.inf:
-                offset = top + min(
-                    caution, 1e-9 * abs(top) + 16 * (doubted_top - top)
-                )  # for rounding in prediction
+                rounding = 1e-9 * abs(top) + 16 * (doubted_top - top)  # in prediction
+                offset = top + min(caution, rounding)
             elif np.isnan(offset):
                 offset = free_sum / free if free else middle(top, bottom)
             offsets[part, g] = offset

@@ -32,9 +32,12 @@ class Iterate(NamedTuple):
         self, chosen: Indices | slice, rows: Indices, changes: Floats, gram: Gram, run: Run
     ) -> int:
         """Update the `chosen` gradients for `changes` of β at `rows`. Count the entries."""
-        moved = changes != 0
+        if not len(moved := (changes != 0).nonzero()[0]):
+            return 0
         columns, owners = _distinct(rows[moved])
-        weights = np.bincount(owners, changes[moved], len(columns)).astype(float)[None]
+        weights = changes[None, moved]
+        if not isinstance(owners, slice):
+            weights = np.bincount(owners, weights[0]).astype(float)[None]
         targets, owners = _distinct(self.variables.rows[chosen])
         if gram.roughness is not None:
             weights = np.vstack([weights, abs(weights) * gram.roughness[columns]])
@@ -45,11 +48,11 @@ class Iterate(NamedTuple):
         return len(targets) * len(columns)
 
 
-def _distinct(rows: Indices) -> tuple[Indices, Indices]:
+def _distinct(rows: Indices) -> tuple[Indices, Indices | slice]:
     """Merge neighbours that are the same row: return the rows, and each variable's among them."""
     is_new = np.ones(len(rows), bool)
     is_new[1:] = rows[1:] != rows[:-1]
-    return rows[is_new], np.cumsum(is_new) - 1
+    return (rows, EVERYONE) if is_new.all() else (rows[is_new], np.cumsum(is_new) - 1)
 
 
 class Survey:

@@ -11,7 +11,8 @@ import numpy as np
 from dualgap.core.arrays import Indices, order_of
 from dualgap.kernels.cache import ColumnCache
 from dualgap.kernels.gram import Gram
-from dualgap.kernels.rough import UNIT_ROUNDING, RoughGram
+from dualgap.kernels.prepared import in_float32, in_float64
+from dualgap.kernels.rough import UNIT_ROUNDING
 from dualgap.solvers.kernel.iterate import EVERYONE
 from dualgap.solvers.kernel.state import AT_ONCE, State
 from dualgap.solvers.kernel.store import LANES
@@ -23,15 +24,15 @@ _DEAR = 8.0  # nanoseconds for a float64 entry, from which a cache pays
 
 def improve_large(state: State, parts: Indices, exactly: bool) -> None:
     """Bring `parts` to their `tols`; if `exactly`, end on fresh float64 gradients."""
-    qp, exact, members = state.qp, state.gram, _members(state)
-    gram, cache = _fastest_gram(state, members), None
+    qp, members, cache = state.qp, _members(state), None
+    gram, exact = _grams(state, np.concatenate(members))
     labels = qp.labels[qp.variables.rows]
     classes = {p: np.flatnonzero(np.bincount(labels[qp.span(p)])) for p in parts.tolist()}
     waves = _waves(classes)
     at_once, budget = max(map(len, waves)), state.settings.memory
     if exact.tiler.cost > _DEAR and not exact.tiler.is_linear:
         cache = ColumnCache(gram, members, qp.labels, 0.8 * budget, at_once)
-        budget *= 0.2
+        budget -= min(0.8 * budget, cache.most_bytes)
 
     def improve_part(part: int) -> None:
         iterate, tol = state.iterate(part), state.tols[part]
@@ -62,12 +63,14 @@ def _members(state: State) -> list[Indices]:
     return np.split(rows[order_of(labels)], np.bincount(labels).cumsum()[:-1])
 
 
-def _fastest_gram(state: State, members: list[Indices]) -> Gram:
-    """Return the matrix in float32, unless the box is so wide that rounding would swamp steps."""
+def _grams(state: State, order: Indices) -> tuple[Gram, Gram]:
+    """Return the matrix to work in and the one to finish in. A wide box would swamp float32."""
     _, _, low, high, _ = state.variables
-    if UNIT_ROUNDING * (high - low).max() * np.sqrt(state.qp.sizes.max()) > 0.01:
-        return state.gram
-    return RoughGram.where_possible(state.gram, np.concatenate(members), state.run)
+    is_safe = UNIT_ROUNDING * (high - low).max() * np.sqrt(state.qp.sizes.max()) <= 0.01
+    if is_safe and (rough := in_float32(state.gram, order, state.run)):
+        return rough, state.gram
+    exact = in_float64(state.gram, order, state.run)
+    return exact, exact
 
 
 def _waves(classes: Mapping[int, Indices]) -> list[list[int]]:

@@ -62,7 +62,7 @@ def dual_at(qp: DualQP, beta: Floats, gram: Gram, settings: Settings, run: Run) 
     for group in small_groups(state, np.arange(qp.parts)):
         large[group.parts] = False
         subtract_outputs(state, group)
-    for part in map(state.iterate, large.nonzero()[0]):
+    for part in map(state.iterate, large.nonzero()[0].tolist()):
         part.account_for(EVERYONE, part.variables.rows, part.beta, gram, run)
     return Dual(beta, -state.gradient, state.errors)
 

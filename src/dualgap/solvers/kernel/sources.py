@@ -8,7 +8,9 @@ import numpy as np
 
 from dualgap.core.arrays import Indices, order_of
 from dualgap.kernels.gram import Source, table_source
-from dualgap.kernels.tiles import DenseTiler, SparseTiler, StoredTiler
+from dualgap.kernels.opaque import StoredTiler
+from dualgap.kernels.sparse import SparseTiler
+from dualgap.kernels.tiles import DenseTiler
 from dualgap.solvers.kernel.bits import INDEX
 from dualgap.solvers.kernel.state import State
 

@@ -13,7 +13,6 @@ from dualgap.solvers.kernel.iterate import Iterate, Survey
 from dualgap.solvers.kernel.working_set import WorkingSet
 
 _FIRST_CHUNK = 1024
-_RESERVE = 512  # content variables near the margin that stay in play
 _PRECISION = 0.03  # of a block's solution, as a share of its violation; the next chunk disturbs it
 
 
@@ -38,14 +37,14 @@ def sweep(solver: WorkingSet, whole: Iterate, tol: float) -> None:
 
         present = np.sort(np.concatenate([pool, chunk]), kind="stable")
         survey = Survey(guide.take(present))
-        pool = present[survey.most_urgent(min(survey.contested + _RESERVE, solver.largest_block))]
+        pool = present[survey.most_urgent(min(_in_play(survey), solver.largest_block))]
         block = guide.take(pool)
         history.append((chunk, pool, block.beta.copy()))
         solver.solve_block(block, max(_PRECISION * survey.violation, tol))
         whole.beta[pool], guide.gradient[pool] = block.beta, block.gradient
         solver.watch(whole.beta, survey.violation)
         survey = Survey(block)
-        pool = pool[survey.nearest(survey.contested + _RESERVE)]
+        pool = pool[survey.nearest(_in_play(survey))]
 
     earlier = whole.beta.copy()  # wound back to what each chunk saw
     for chunk, pool, beta in reversed(history):
@@ -54,8 +53,17 @@ def sweep(solver: WorkingSet, whole: Iterate, tol: float) -> None:
         earlier[chunk] = 0
 
 
+def _in_play(survey: Survey) -> int:
+    """Return how many variables to keep: the contested, and some content ones near the margin."""
+    return survey.contested + min(64 + 4 * survey.contested, 512)
+
+
 def _chunk_size(beta: Floats, admitted: int, pool: int) -> int:
-    """Return enough variables for about a pool's worth of support vectors, at most doubling."""
+    """Return enough variables for about a pool's worth of support vectors.
+
+    That at most doubles the rows seen, unless so few matter that a poor guess costs little.
+    """
     rate = max(int(np.count_nonzero(beta)), 1) / max(admitted, 1)
-    count = max(_FIRST_CHUNK, min(admitted, int(max(1000, 0.7 * pool) / rate)))
+    most = max(admitted, min(10 * admitted, 200 / rate))
+    count = max(_FIRST_CHUNK, int(min(most, max(1000, 0.7 * pool) / rate)))
     return count if admitted + 1.3 * count < len(beta) else len(beta)
