@@ -18,6 +18,7 @@ from dualgap.kernels.tiles import TILE_ENTRIES, DenseTiler, Points, ProductTiler
 
 _SHARED_WORK = 3e5  # nanoseconds of work that repay waking another thread
 _MIRRORING = 2.0  # nanoseconds; a cheaper entry is sooner computed twice than mirrored
+_MANY_ROWS = 2000  # fewer do not repay a look at whether they compress
 _TEAMS = 16  # sums that threads build apart; fixed, so that the total's rounding is too
 _NARROW = 2**16  # features × rows that stay in L2, so that a row is cheap to compute alone
 
@@ -62,7 +63,7 @@ class Gram:
     def of(cls, kernel: Kernel, X: Rows) -> "Gram":
         """Return the matrix of `kernel` on `X`, with the fastest tiles that suit them."""
         tiler = make_tiler(kernel, X, may_compile=True)
-        return cls(CompressedTiler.where_faster(tiler, X) if X.shape[0] > 2000 else tiler, X)
+        return cls(CompressedTiler.where_faster(tiler, X) if X.shape[0] > _MANY_ROWS else tiler, X)
 
     def points(self, rows: Indices) -> Points:
         """Return `rows` as one side of a tile."""

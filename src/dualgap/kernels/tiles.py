@@ -11,6 +11,7 @@ from dualgap.kernels import loops
 from dualgap.kernels.functions import GAUSSIAN, PLAIN, Formula, Kernel, KernelOverflowError
 
 FEW_ROWS = 128  # NumPy alone computes tiles with fewer rows, so a small prediction compiles nothing
+_FEW_ENTRIES = 2**15
 TILE_ENTRIES = 2**17  # a tile stays in a core's L2 cache between the product and the formula
 FAR = 1e4  # beyond this half squared norm, distances from inner products are off by over 1e-12
 
@@ -171,7 +172,7 @@ def apply_formula(formula: Formula, products: Floats, points: Points, panel: Poi
 
 def is_small(rows: int, columns: int) -> bool:
     """Tell whether a tile of this shape is left to NumPy."""
-    return rows < FEW_ROWS or rows * columns < 2**15
+    return rows < FEW_ROWS or rows * columns < _FEW_ENTRIES
 
 
 def _rows_of(points: Points, chosen: Indices) -> Rows:

@@ -35,17 +35,21 @@ def small_groups(state: State, parts: Indices) -> Iterator[Group]:
     is_small = sizes <= (INDEX if isinstance(gram.tiler, SparseTiler) else _SMALL)
     if not len(small := parts[is_small]):
         return
-    largest, is_dense = int(sizes[is_small].max()), isinstance(gram.tiler, DenseTiler)
+    largest, all_tiny = int(sizes[is_small].max()), sizes.max() <= _TINY
     is_table = isinstance(gram.tiler, StoredTiler) and X.dtype == float and X.flags["CARRAY"]
-    table_pays = is_table or (gram.size <= side and (sizes.max() <= _TINY or not is_dense))
+    one_table = is_table or (
+        gram.size <= side and (all_tiny or not isinstance(gram.tiler, DenseTiler))
+    )
+    tiny = parts[sizes <= min(_TINY, side // 4)]
     # BLAS fills a table several times sooner, but an easy problem asks for few of its rows.
-    points_pay = not table_pays or X.shape[1] <= min(_FEW_FEATURES, max(largest, 10))
+    has_tables = one_table or len(tiny) == len(parts) > 1
+    points_pay = not has_tables or X.shape[1] <= min(_FEW_FEATURES, max(largest, 10))
     if points_pay and gram.is_narrow(largest) and (source := gram.all_points):
         yield Group(small, source, np.arange(gram.size))
-    elif table_pays:
+    elif one_table:
         table = gram.tabulated(order_of(qp.labels), state.run)
         yield Group(small, table.whole, table.places)
-    elif len(tiny := parts[sizes <= min(_TINY, side // 4)]) > 1:
+    elif len(tiny) > 1:
         yield from _by_bands(state, tiny, side // 2 - int(qp.sizes[tiny].max()))
 
 
