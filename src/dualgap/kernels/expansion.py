@@ -14,6 +14,7 @@ from dualgap.kernels.rough import Rounding, has_float32
 from dualgap.kernels.tiles import FEW_ROWS, DenseTiler, Points, Tiler, as_dense
 
 _BATCH_VALUES = 2**21  # the most sums, or features, that one batch of rows holds
+_LONE_WORK = 5e4  # nanoseconds of work below which BLAS wakes no threads of its own
 _SHARED_WORK = 5e5  # nanoseconds of work that repay waking another thread
 _BULK_WORK = 4e6  # nanoseconds of work that repay preparing the vectors a second way
 _SHORT_RUN = 2**14  # multiplications, below which a run's product is mostly the cost of the call
@@ -172,7 +173,7 @@ def map_batches(
     n_jobs: int | None,
 ) -> Any:
     """Apply `function` to `X` in batches that suit `expansion`, and join the results."""
-    if X.shape[0] <= expansion.batch and X.shape[0] * expansion.cost < _SHARED_WORK:
+    if X.shape[0] <= expansion.batch and X.shape[0] * expansion.cost < _LONE_WORK:
         return function(X)
     with start_run(1 if X.shape[0] * expansion.cost < _SHARED_WORK else n_jobs) as run:
         batches = spans(X.shape[0], expansion.batch)

@@ -131,6 +131,13 @@ class Gram:
         source = self._point_source(rows) if self.is_narrow(len(rows)) else None
         return source or table_source(self.table(rows, run))
 
+    @property
+    def is_table(self) -> bool:
+        """Whether the matrix is stored already, in a form that compiled code can read."""
+        return (
+            isinstance(self.tiler, StoredTiler) and self.X.dtype == float and self.X.flags["CARRAY"]
+        )
+
     def is_narrow(self, length: int) -> bool:
         """Tell whether a kernel row of this `length` is cheap to compute alone."""
         return isinstance(self.tiler, DenseTiler) and length * self.X.shape[1] <= _NARROW

@@ -90,9 +90,10 @@ class ProductTiler(Tiler):
             nothing = np.empty((0, tile.shape[1])), np.empty((len(tile), 0))
             loops.add_gaussian_sums(tile, points.norms, panel.norms, *nothing)
         elif points.origin and panel.origin:
-            exponents = tile - points.norms[:, None] - panel.norms
-            self._mend_far_pairs(exponents, points, panel)
-            np.exp2(exponents, out=tile)
+            tile -= points.norms[:, None]
+            tile -= panel.norms
+            self._mend_far_pairs(tile, points, panel)
+            np.exp2(np.maximum(tile, -400, out=tile), out=tile)  # underflow is slow
         else:
             apply_formula(self.formula, tile, points, panel)
         return tile
@@ -112,8 +113,11 @@ class ProductTiler(Tiler):
 
     def _mend_far_pairs(self, exponents: Floats, points: Points, panel: Points) -> None:
         """Subtract the rows themselves where they are near each other but far from the centre."""
-        sizes = points.norms[:, None] + panel.norms
-        rows, columns = np.nonzero((sizes > FAR) & (exponents > -60 - 1e-12 * sizes))
+        rounding = 1e-12 * (points.norms + panel.norms.max())
+        near = np.flatnonzero(exponents > -60 - rounding[:, None])
+        rows, columns = np.divmod(near, exponents.shape[1])
+        is_far = points.norms[rows] + panel.norms[columns] > FAR
+        rows, columns = rows[is_far], columns[is_far]
         for span in spans(len(rows), 1024):
             difference = self.scale * (
                 _rows_of(points, rows[span]) - _rows_of(panel, columns[span])

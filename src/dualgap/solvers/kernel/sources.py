@@ -8,15 +8,16 @@ import numpy as np
 
 from dualgap.core.arrays import Indices, order_of
 from dualgap.kernels.gram import Source, table_source
-from dualgap.kernels.opaque import StoredTiler
+from dualgap.kernels.opaque import CallableTiler
 from dualgap.kernels.sparse import SparseTiler
-from dualgap.kernels.tiles import DenseTiler
+from dualgap.kernels.tiles import DenseTiler, Tiler
+from dualgap.problems.kernel.qp import DualQP
 from dualgap.solvers.kernel.bits import INDEX
 from dualgap.solvers.kernel.state import State
 
 _SMALL = 2500  # variables that compiled code alone solves sooner than the working-set method
 _TINY = 800  # variables below which a part needs most of its kernel matrix anyway
-_FEW_FEATURES = 64
+_DEAR = 4.0  # nanoseconds for an entry, from which computing each once beats float32
 
 
 class Group(NamedTuple):
@@ -29,21 +30,19 @@ class Group(NamedTuple):
 
 def small_groups(state: State, parts: Indices) -> Iterator[Group]:
     """Yield those of `parts` that are small: with their points if narrow, or else with tables."""
-    qp, gram, X = state.qp, state.gram, state.gram.X
+    qp, gram, tiler = state.qp, state.gram, state.gram.tiler
     sizes, side = qp.sizes[parts], math.isqrt(int(state.settings.memory / 8))
-    # Sparse rows are far apart, so that most become support vectors: a whole table pays.
-    is_small = sizes <= (INDEX if isinstance(gram.tiler, SparseTiler) else _SMALL)
+    needs_most_rows = _has_many_vectors(qp, tiler)
+    is_dear = needs_most_rows and tiler.cost > _DEAR and not isinstance(tiler, CallableTiler)
+    is_small = sizes <= (INDEX if is_dear else _SMALL)
     if not len(small := parts[is_small]):
         return
-    largest, all_tiny = int(sizes[is_small].max()), sizes.max() <= _TINY
-    is_table = isinstance(gram.tiler, StoredTiler) and X.dtype == float and X.flags["CARRAY"]
-    one_table = is_table or (
-        gram.size <= side and (all_tiny or not isinstance(gram.tiler, DenseTiler))
-    )
-    tiny = parts[sizes <= min(_TINY, side // 4)]
+    table_pays = is_dear or sizes.max() <= _TINY or not isinstance(tiler, DenseTiler)
+    one_table = gram.is_table or (table_pays and gram.size <= side)
+    tiny, largest = parts[sizes <= min(_TINY, side // 4)], int(sizes[is_small].max())
     # BLAS fills a table several times sooner, but an easy problem asks for few of its rows.
-    has_tables = one_table or len(tiny) == len(parts) > 1
-    points_pay = not has_tables or X.shape[1] <= min(_FEW_FEATURES, max(largest, 10))
+    few_features = max(min(largest, 0 if needs_most_rows else 64), 12)
+    points_pay = gram.X.shape[1] <= few_features or not (one_table or len(tiny) == len(parts) > 1)
     if points_pay and gram.is_narrow(largest) and (source := gram.all_points):
         yield Group(small, source, np.arange(gram.size))
     elif one_table:
@@ -51,6 +50,16 @@ def small_groups(state: State, parts: Indices) -> Iterator[Group]:
         yield Group(small, table.whole, table.places)
     elif len(tiny) > 1:
         yield from _by_bands(state, tiny, side // 2 - int(qp.sizes[tiny].max()))
+
+
+def _has_many_vectors(qp: DualQP, tiler: Tiler) -> bool:
+    """Guess whether most rows become support vectors: sparse ones do, and those of a regression."""
+    is_regression = not (qp.scalable or qp.cautious)
+    return (
+        is_regression
+        or isinstance(tiler, SparseTiler)
+        or 3 * np.count_nonzero(qp.start) > len(qp.start)
+    )
 
 
 def _by_bands(state: State, parts: Indices, width: int) -> Iterator[Group]:
