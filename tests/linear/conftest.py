@@ -6,10 +6,10 @@ from dualgap.core.blocks import MemoryBlocks
 from dualgap.solvers.linear import effort
 from dualgap.solvers.linear.newton import curvature
 
+METHODS = ["descent", "interior point", "newton", "fused newton", "conjugate gradients"]
 
-@pytest.fixture(
-    params=["descent", "interior point", "newton", "fused newton", "conjugate gradients"]
-)
+
+@pytest.fixture(params=METHODS)
 def method(request, monkeypatch):
     """Makes every fit begin with one method, where that applies."""
     if request.param != "interior point":

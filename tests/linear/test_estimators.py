@@ -21,7 +21,7 @@ KINDS = [LinearSVC, LinearSVR, HingeClassifier]
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_scikit_learns_checks(kind):
-    check_estimator(kind(tol=1e-9), on_skip=None)
+    check_estimator(kind(), on_skip=None)
 
 
 @pytest.mark.parametrize("labels", [y, y % 2])

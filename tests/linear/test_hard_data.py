@@ -158,3 +158,13 @@ def test_the_start_for_the_kernel_svm_is_feasible_and_close():
     assert abs(alphas @ signs) < 1e-12
     exact = SVC(kernel="linear", tol=1e-8).fit(X, y, sample_weight=costs)
     assert_allclose((alphas * signs) @ X, exact.coef_[0], atol=0.02)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("features", [3, 600])
+def test_rows_whose_squares_overflow_give_an_error_and_no_model(features):
+    X, y, _ = blobs(0, rows=20, features=features)
+    model = HingeClassifier()
+    with pytest.raises(ValueError, match="Standardise"):
+        model.fit(sp.csr_array(1e200 * X), y)
+    assert not hasattr(model, "coef_")

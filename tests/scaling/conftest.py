@@ -1,3 +1,4 @@
+import dask
 import pytest
 from distributed import Client, LocalCluster
 
@@ -7,7 +8,9 @@ def cluster_client():
     cluster = LocalCluster(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
     )
-    with cluster, Client(cluster) as client:
+    # A LocalCluster gives a worker up for good if it is away 15 s after any of its deaths.
+    patient = dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"})
+    with patient, cluster, Client(cluster) as client:
         yield client
 
 

@@ -83,6 +83,11 @@ class LinearEstimator(Estimator):
     def adopt_solution(self, problem: Problem, solution: Solution, classes: np.ndarray) -> None:
         """Take on the fitted attributes of `solution`. A regressor's `classes` are empty."""
         W = solution.weights.reshape(-1, problem.features + 1)
+        if not np.isfinite(W).all():
+            raise InputError(
+                "The weights overflowed, because X, y or the costs hold huge values. "
+                "Standardise the features, for example with StandardScaler."
+            )
         if len(W) == 2:
             W = W[1:] - W[:1]
         intercept = W[:, -1].copy()

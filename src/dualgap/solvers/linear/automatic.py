@@ -22,6 +22,8 @@ from dualgap.solvers.linear.descent import Descent
 from dualgap.solvers.linear.span import Span
 from dualgap.solvers.linear.task import Start, Task
 
+_TINY = 1000  # entries: too few to give up the interior-point method's many digits for speed
+
 # Work that is all in Python.
 _SETTING_UP = 300_000  # of descent
 _HANDOVER = 1_500_000  # of changing to Newton's method
@@ -81,7 +83,8 @@ def _methods(task: Task) -> Iterator[Callable[[Task], Solution]]:
     is_exacting = task.problem.penalty.is_void or (task.tol < 1e-7 and budget < 1e9)
     is_small = by_interior < budget and not is_exacting
     if is_small:
-        budget = by_interior - _SETTING_UP / task.problem.shape[0]
+        is_tiny = task.frame.size * task.problem.features < _TINY
+        budget = 0 if is_tiny else by_interior - _SETTING_UP / task.problem.shape[0]
     if not is_exacting and budget > 0 and budget >= (descent := Descent(task)).least_work():
         yield lambda _: descent.solve(budget + (_SETTING_UP if is_small else _HANDOVER))
     if is_small:

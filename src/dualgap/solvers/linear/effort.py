@@ -45,7 +45,7 @@ def of_interior(task: Task) -> float:
     if 0 <= task.max_iter < 10 or task.run.out_of_time():  # it cannot stop early
         return math.inf
     step = sides * (8 + 3.5 * unknowns + unknowns**2 / 12) + unknowns**3 / 10
-    return (7 if loss.squared else 13) * (1.8 if penalty.l1 > 0 else 1) * step
+    return (8 if loss.squared else 14) * (1.6 if penalty.l1 > 0 else 1) * step
 
 
 def of_narrowing(task: Task) -> float:

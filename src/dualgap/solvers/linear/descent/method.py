@@ -38,7 +38,6 @@ from dualgap.solvers.linear.task import Task
 # Work is counted in entries of the rows.
 _CALL = 200_000_000  # between two looks at the clock
 _LOOK = 300_000  # what Python adds to a look at the bounds
-_TRIFLE = 500_000  # work × rows, below which a solved part may as well go on to many more digits
 
 _TETHER = 0.4  # makes a row's inertia about `1 / (0.4 · cost)` margins
 _INTERCEPT = 0.05  # the intercept's share of a row's inertia
@@ -245,9 +244,7 @@ def _sweep_until(
         if loss.kind != TUBE:
             gap = min(gap, 4 * size * largest / unit)  # what it costs to stretch the weights
         gap += imbalance * unit + (size * pull / penalty.l1 if penalty.l1 > 0 else 0.0)
-        solved = largest == 0 or gap <= aim * size * (
-            1e-6 if work * table.rows.size < _TRIFLE else 1.0
-        )
+        solved = largest == 0 or gap <= aim * size
         if solved and few and not whole:
             count, solved = select(table, loss, iterate, iterate.duals, np.float64(np.inf)), False
             leeway, whole = np.inf, True

@@ -38,7 +38,7 @@ def solve(task: Task) -> Solution:
         for strengths in problem.penalty.per_entry(problem.features)
     )
     # Two more digits cost one more step. L1 needs them, to tell which weights are 0.
-    aim = 1e-12 if problem.penalty.l1 > 0 or table.size < _TRIFLE else task.tol / 10
+    aim = 1e-12 if problem.penalty.l1 > 0 or table.size < _TRIFLE else task.tol / 1000
 
     def solve_some(parts: slice) -> Floats:
         loss, flat = problem.loss.of_parts(parts), W[parts].reshape(-1, len(l1))
