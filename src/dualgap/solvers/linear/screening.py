@@ -15,6 +15,7 @@ from dualgap.solvers.linear.task import Start, Task
 
 _NEAR = 0.8  # of `l1`
 _ROUGH = 0.05  # the first round's gap
+_SHARPEN = 0.2
 
 
 def suits(task: Task) -> bool:
@@ -34,17 +35,17 @@ def solve(task: Task, solve_some: Callable[[Task], Solution]) -> Solution:
     if duals is None:
         scores, softness = rows.multiply(frame.enter(W), live), np.full(len(W), frame.unit)
         duals, _ = problem.loss.respond(task.whole, scores, 0 * scores, softness, live)
-    admitted, start = W[..., :-1].any(axis=(0, 1)), task.start
-    aim, iterations, stop = _ROUGH / 0.2, 0, Status.STALLED
+    admitted, start = abs(W[..., :-1]).max(axis=(0, 1)) > 0, task.start
+    aim, iterations, stop = _ROUGH / _SHARPEN, 0, Status.STALLED
     while True:
         pulls = abs(rows.accumulate(duals, live)[..., :-1]).max(axis=(0, 1)) / problem.penalty.l1
         pulls[admitted] = 0
-        new = _strongest(pulls, max(frame.size // 2, np.count_nonzero(admitted), 50))
+        new = _strongest(pulls, max(frame.size // 2, int(admitted.sum()), 50))
         if iterations and aim == tol / 2 and pulls[new].max() <= 1:
             break
         admitted[new] = True
         is_last = np.count_nonzero(pulls > 1) <= 0.05 * np.count_nonzero(W[..., :-1])
-        aim = tol / 2 if is_last else max(0.2 * aim, tol / 2)
+        aim = tol / 2 if is_last else max(_SHARPEN * aim, tol / 2)
 
         columns = admitted.nonzero()[0]
         some = task._replace(tol=aim, start=start).after(iterations).on_columns(columns)

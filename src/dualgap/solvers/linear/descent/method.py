@@ -163,8 +163,8 @@ class Descent:
         given = self.table, loss, self.penalty, iterate, loss.width > 1 or None
         while True:
             goal = aim, objective, unit, least, float(min(end - done, _CALL)), sweeps
-            result = _sweep_until(*given, count, leeway, int(done), *goal)
-            count, leeway, work, sweeps, solved = result
+            arguments = *given, count, leeway, int(done), *goal
+            count, leeway, work, sweeps, solved = _sweep_until(*arguments)
             done += work
             if solved or sweeps == 0 or done >= end or self.run.out_of_time():
                 self.leeways[p], self.work[p] = leeway, done + look
