@@ -286,3 +286,10 @@ def test_bad_input_gets_one_line_and_no_output(run, iris, refused, monkeypatch, 
     Path("short.csv").write_text("a,b,c\n1,2,3\n")
     run("train iris.csv -t species -o m")
     assert message in refused(line)
+
+
+def test_classes_that_leave_no_hard_margin_are_named(refused, tmp_path):
+    rows = [f"{k // 2},{('cat', 'dog')[k % 2]}" for k in range(20)]
+    (tmp_path / "pets.csv").write_text("\n".join(["size,kind", *rows]))
+    message = refused("train pets.csv --target kind -C inf -o pets.model")
+    assert "The classes 'cat' and 'dog' cannot be separated" in message

@@ -9,6 +9,8 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from dualgap.core.arrays import Indices, Rows
+from dualgap.estimators.kernel.classifiers import InseparableClassesError
+from dualgap.tables.cells import quoted
 from dualgap.tables.encoder import Encoder, mean_and_scale
 from dualgap.tables.model import TableModel
 from dualgap.tables.schema import Column, Columns, Indexed
@@ -48,7 +50,13 @@ class Recipe:
             search = GridSearchCV(steps, "auto", scoring=scoring, cv=splits)
             steps = search.fit(X, y).best_estimator_
         else:
-            steps.fit(X, y)
+            try:
+                steps.fit(X, y)
+            except InseparableClassesError as error:  # the estimator knows only their numbers
+                names = self.target.categories or ()
+                raise InseparableClassesError(
+                    *(quoted(names[int(k)]) for k in error.args)
+                ) from None
         return TableModel(self.features, self.target, steps[0], steps[1], offset, scale)
 
     def evaluate(self, X: Rows, y: np.ndarray, tell: Callable[[str], None]) -> dict[str, Any]:

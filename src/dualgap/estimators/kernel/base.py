@@ -26,6 +26,7 @@ from dualgap.solvers.kernel.state import NotSeparableError, Settings
 
 NU = rule.number(lambda value: 0 < value <= 1, "a number above 0 and at most 1")
 COST = rule.number(lambda value: value > 0, "a number above 0")
+USE_A_FINITE_C = "so C=inf has no solution. Use a finite C, such as C=1."
 SHARED_RULES = {
     **rule.RUN_RULES,
     **KERNEL_RULES,
@@ -81,10 +82,7 @@ class KernelEstimator(Estimator):
         try:
             solution = solve(qp, gram, settings, run, None if kernel.indefinite else start)
         except NotSeparableError as error:
-            raise InputError(
-                f"{self._why_no_hard_margin(data, error.args[0])}, so C=inf has no solution. "
-                "Use a finite C, such as C=1."
-            ) from None
+            raise self._no_hard_margin(data, error.args[0]) from None
         beta, intercept = self._functions(qp, solution)
         self.adopt(
             model_=layout.to_model(qp, beta, intercept, kernel, data.X, len(data.classes)),
@@ -99,7 +97,8 @@ class KernelEstimator(Estimator):
         """Return a β to start from, if there is a quick way to a good one."""
         return None
 
-    def _why_no_hard_margin(self, data: Data, part: int) -> str:
+    def _no_hard_margin(self, data: Data, part: int) -> InputError:
+        """Return the error for a `part` that has no solution at `C=inf`."""
         raise NotImplementedError
 
     def _functions(self, qp: DualQP, solution: Solution) -> tuple[Floats, Floats]:

@@ -17,7 +17,7 @@ from dualgap.core.run import Run
 from dualgap.estimators import parameters as rule
 from dualgap.estimators.deferred import deferred_on_dask
 from dualgap.estimators.inputs import class_weights
-from dualgap.estimators.kernel.base import COST, NU, SHARED_RULES, KernelEstimator
+from dualgap.estimators.kernel.base import COST, NU, SHARED_RULES, USE_A_FINITE_C, KernelEstimator
 from dualgap.estimators.kernel.docs import with_shared_docs
 from dualgap.kernels.gram import Gram
 from dualgap.problems.kernel import builders
@@ -37,6 +37,17 @@ _RULES = {
     "break_ties": rule.FLAG,
     "random_state": rule.RANDOM_STATE,
 }
+
+
+class InseparableClassesError(InputError):
+    """The two classes that are its arguments leave no hard margin."""
+
+    def __str__(self) -> str:
+        return (
+            f"The classes {self.args[0]} and {self.args[1]} cannot be separated with this kernel "
+            f"(any margin is below {builders.THINNEST_MARGIN:g} of the data's radius), "
+            f"{USE_A_FINITE_C}"
+        )
 
 
 def _has_probabilities(classifier: "KernelClassifier") -> bool:
@@ -200,12 +211,8 @@ class SVC(KernelClassifier):
 
         return np.concatenate([guess(part) for part in range(qp.parts)])
 
-    def _why_no_hard_margin(self, data: Data, part: int) -> str:
-        first, second = data.classes[builders.class_pairs(len(data.classes))[part]]
-        return (
-            f"The classes {first} and {second} cannot be separated with this kernel (any margin "
-            f"is below {builders.THINNEST_MARGIN:g} of the data's radius)"
-        )
+    def _no_hard_margin(self, data: Data, part: int) -> InputError:
+        return InseparableClassesError(*data.classes[builders.class_pairs(len(data.classes))[part]])
 
 
 @with_shared_docs

@@ -7,9 +7,10 @@ from sklearn.base import RegressorMixin
 
 from dualgap.core.arrays import Floats
 from dualgap.core.data import Data
+from dualgap.core.errors import InputError
 from dualgap.estimators import parameters as rule
 from dualgap.estimators.deferred import deferred_on_dask
-from dualgap.estimators.kernel.base import COST, NU, SHARED_RULES, KernelEstimator
+from dualgap.estimators.kernel.base import COST, NU, SHARED_RULES, USE_A_FINITE_C, KernelEstimator
 from dualgap.estimators.kernel.docs import with_shared_docs
 from dualgap.kernels.gram import Gram
 from dualgap.problems.kernel import builders
@@ -70,8 +71,11 @@ class SVR(KernelRegressor):
         qp = builders.epsilon_regression(data.y, data.weights, self.C, self.epsilon)
         return builders.hard_margin(qp, gram) if math.inf == self.C else qp
 
-    def _why_no_hard_margin(self, data: Data, part: int) -> str:
-        return f"No function of this kernel comes within epsilon={self.epsilon:g} of every target"
+    def _no_hard_margin(self, data: Data, part: int) -> InputError:
+        return InputError(
+            f"No function of this kernel comes within epsilon={self.epsilon:g} of every target, "
+            f"{USE_A_FINITE_C}"
+        )
 
 
 @with_shared_docs
