@@ -32,24 +32,21 @@ def compiled(function: Function) -> Function:
     return cast(Function, functools.update_wrapper(_Compiled(function), function))
 
 
-def inner(function: Function) -> Function:
+def inner(function: Function, **options: Any) -> Function:
     """Let compiled code call `function`. Without a wrapper for Python it compiles much sooner."""
-    _registrations.append(lambda extending: extending.register_jitable(**_OPTIONS)(function))
-    return function
-
-
-def inlined(function: Function) -> Function:
-    """`inner`, for a helper that runs once a row and makes no array: a call would cost more."""
-    options = _OPTIONS | {"forceinline": True, "_nrt": False}
+    options = _OPTIONS | options
     _registrations.append(lambda extending: extending.register_jitable(**options)(function))
     return function
 
 
 def leaf(function: Function) -> Function:
     """Do `inner` for a function that allocates nothing, and so need not count its references."""
-    options = {**_OPTIONS, "_nrt": False}
-    _registrations.append(lambda extending: extending.register_jitable(**options)(function))
-    return function
+    return inner(function, _nrt=False)
+
+
+def inlined(function: Function) -> Function:
+    """Do `leaf` for a helper that runs once a row, where a call would cost more than its work."""
+    return inner(function, _nrt=False, forceinline=True)
 
 
 def implements(function: Callable[..., Any], **options: Any) -> Callable[[Function], Function]:

@@ -171,7 +171,8 @@ def _subtract_product(
     """Subtract `K[rows[chosen], columns] @ weights` from `gradient[chosen]`."""
     if len(chosen) == 0:
         return
-    members, row, sums = np.empty_like(chosen), np.empty(len(chosen) + LANES), np.zeros(len(chosen))
+    size = len(chosen)
+    members, row, sums = np.empty(size, np.int64), np.empty(size + LANES), np.zeros(size)
     for k in range(len(chosen)):
         members[k] = rows[chosen[k]]
     store = open_store(source, members, row)
