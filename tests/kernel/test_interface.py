@@ -156,6 +156,11 @@ def test_bad_input_names_its_cause(model, change, message):
         model.fit(*(change(X, y) if change else (X, y)))
 
 
+def test_rows_beyond_the_kernels_reach_get_the_intercept_exactly():
+    model = SVC(gamma=1e6).fit([[0.0], [1.0]], [0, 1])
+    assert_array_equal(model.decision_function([[-5.0], [5.0]]), 0)
+
+
 def test_a_prediction_that_overflows_is_an_error():
     X, y = blobs()
     with pytest.raises(ValueError, match="overflows"):

@@ -93,7 +93,8 @@ class ProductTiler(Tiler):
             tile -= points.norms[:, None]
             tile -= panel.norms
             self._mend_far_pairs(tile, points, panel)
-            np.exp2(np.maximum(tile, -400, out=tile), out=tile)  # underflow is slow
+            np.exp2(np.maximum(tile, -400, out=tile), out=tile)  # underflow would be slow
+            tile -= 2.0**-400
         else:
             apply_formula(self.formula, tile, points, panel)
         return tile

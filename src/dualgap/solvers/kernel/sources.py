@@ -58,7 +58,7 @@ def _has_many_vectors(qp: DualQP, tiler: Tiler) -> bool:
     return (
         is_regression
         or isinstance(tiler, SparseTiler)
-        or 3 * np.count_nonzero(qp.start) > len(qp.start)
+        or 3 * int(np.count_nonzero(qp.start)) > len(qp.start)
     )
 
 
