@@ -112,10 +112,11 @@ def test_a_constant_feature_gets_no_weight_without_a_penalty():
 
 
 @pytest.mark.parametrize("seed", [40, 71])
-def test_weights_do_not_drift_together_without_a_penalty(seed):
-    X, y, _ = blobs(seed, classes=5)
+def test_weights_do_not_drift_without_a_penalty(seed):
+    X, y, _ = blobs(seed, classes=3)
     coef = HingeClassifier(penalty=None).fit(X, y).coef_
-    assert abs(coef.mean(axis=0)).max() < 1e-9 * abs(coef).max()
+    assert abs(coef.mean(axis=0)).max() < 1e-9
+    assert abs(coef).max() < 1000
 
 
 @given(st.sampled_from(MODELS), st.integers(0, 999), st.integers(-8, 8), st.integers(-6, 9))

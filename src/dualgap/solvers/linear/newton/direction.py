@@ -36,6 +36,7 @@ class Directions:
         self.unheld = None
         if width > 1 and (penalty.is_void or problem.has_free_intercept):
             self.unheld = slice(None) if penalty.is_void else slice(-1, None)
+        self.margin_size = frame.unit * np.sqrt(frame.total_cost)
         self.is_wide, self.l1_factors = features > 2 * frame.size, np.full(1, np.inf)
 
     def foreseen(self, live: Mask) -> dict[int, Mask] | None:
@@ -76,13 +77,19 @@ class Directions:
                 direct(p)
         if self.unheld is not None:
             direction[..., self.unheld] -= direction[..., self.unheld].mean(axis=1, keepdims=True)
-        return direction, exact
+        return (self._bounded(direction, W) if self.penalty.is_void else direction), exact
 
     def adapt(self, trust: Floats) -> None:
         """Damp each part less or more, by the share of its last step that could be taken."""
         factors = np.where(trust > 0.7, 0.1, 1 + 2 * (trust < 0.3))
         least = 1e-18 if self.penalty.l2 > 0 else 1e-12  # without L2, some directions are flat
         self.damping = np.minimum(np.maximum(self.damping * factors, least), 1)
+
+    def _bounded(self, direction: Floats, W: Floats) -> Floats:
+        """Shorten a step that dwarfs the weights: a separable class would let it go any length."""
+        step, size = (np.sqrt((self.spreads * V**2).sum(axis=(1, 2))) for V in (direction, W))
+        most = 3 * (size + self.margin_size)
+        return direction * (most / np.maximum(step, most))[:, None, None]
 
     def _l1_factors(self, gradient: Floats) -> Floats:
         """Strengthen L1 at first. On wide rows, weights that enter too soon are slow to leave."""
