@@ -223,3 +223,14 @@ def test_a_cluster_without_workers_is_no_hang():
     impatient = dask.config.set({"distributed.comm.timeouts.connect": "0.9s"})
     with impatient, cluster, Client(cluster), pytest.raises(ClusterError, match="no workers"):
         LinearSVC().fit(ROWS, Y)
+
+
+@pytest.mark.filterwarnings("ignore:Port 8787")
+def test_workers_that_are_threads_of_this_process():
+    address = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
+    cluster = LocalCluster(n_workers=1, threads_per_worker=2, processes=False, **address)
+    model = NystroemSVC(n_components=10)
+    with cluster, Client(cluster):
+        assert_same_optimum(model.fit(ROWS, LABELS, WEIGHTS), clone(model).fit(X, Y, WEIGHTS))
+        with pytest.raises(InputError, match="In one chunk"):
+            model.fit(ROWS, Y, -WEIGHTS)
