@@ -12,6 +12,11 @@ Rows: TypeAlias = Any
 """Rows × features of float32 or float64: a dense array, or a SciPy CSR matrix."""
 
 
+def as_dense(X: Rows) -> Floats:
+    """Return `X` as a dense array."""
+    return X.toarray() if hasattr(X, "toarray") else X
+
+
 def spans(length: int, step: int) -> list[slice]:
     """Cut `range(length)` into the fewest slices of at most `step`, about equal in size."""
     count = -(-length // max(step, 1))

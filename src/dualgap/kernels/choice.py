@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from dualgap.core.arrays import Floats, Rows
+from dualgap.core.arrays import Floats, Rows, as_dense
 from dualgap.kernels.functions import Kernel
 from dualgap.kernels.opaque import CallableTiler, StoredTiler
 from dualgap.kernels.sparse import SparseTiler
-from dualgap.kernels.tiles import DenseTiler, Tiler, as_dense, sample_of
+from dualgap.kernels.tiles import DenseTiler, Tiler, sample_of
 
 _USERS_CODE = threading.RLock()
 

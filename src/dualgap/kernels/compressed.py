@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from dualgap.core.arrays import Floats, Indices, Rows
+from dualgap.core.arrays import Floats, Indices, Rows, as_dense
 from dualgap.core.compiled import compiled, leaf
 from dualgap.kernels.functions import GAUSSIAN, Formula
 from dualgap.kernels.lanes import multiply_strip, new_strips
 from dualgap.kernels.loops import apply_formula, apply_gaussian, copy, dot
 from dualgap.kernels.sparse import Compressed
-from dualgap.kernels.tiles import DenseTiler, Points, Tiler, as_dense, sample_of
+from dualgap.kernels.tiles import DenseTiler, Points, Tiler, sample_of
 
 _HEIGHT, _WIDTH = 64, 512  # of a tile that compiled code makes and sums
 _NOTHING = np.empty((0, 0))

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from dualgap.core.arrays import Floats, Indices, Rows, spans
+from dualgap.core.arrays import Floats, Indices, Rows, as_dense, spans
 from dualgap.core.lazy import lazy
 from dualgap.core.run import start_run
 from dualgap.kernels.compressed import CompressedTiler
 from dualgap.kernels.rough import Rounding, has_float32
-from dualgap.kernels.tiles import FEW_ROWS, DenseTiler, Points, Tiler, as_dense
+from dualgap.kernels.tiles import FEW_ROWS, DenseTiler, Points, Tiler
 
 _BATCH_VALUES = 2**21  # the most sums, or features, that one batch of rows holds
 _LONE_WORK = 5e4  # nanoseconds of work below which BLAS wakes no threads of its own

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from dualgap.core.arrays import Floats, Indices, Rows
+from dualgap.core.arrays import Floats, Indices, Rows, as_dense
 from dualgap.core.errors import InputError
 from dualgap.kernels import loops
 from dualgap.kernels.functions import Formula
-from dualgap.kernels.tiles import Points, Tiler, apply_formula, as_dense, is_small
+from dualgap.kernels.tiles import Points, Tiler, apply_formula, is_small
 
 
 class StoredTiler(Tiler):

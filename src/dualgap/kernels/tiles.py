@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self, cast
 import numpy as np
 import scipy.sparse as sp
 
-from dualgap.core.arrays import Floats, Indices, Rows, spans
+from dualgap.core.arrays import Floats, Indices, Rows, as_dense, spans
 from dualgap.kernels import loops
 from dualgap.kernels.functions import GAUSSIAN, PLAIN, Formula, Kernel, KernelOverflowError
 
@@ -160,11 +160,6 @@ class DenseTiler(ProductTiler):
 def sample_of(X: Rows, rows: int) -> Floats:
     """Return at most `rows` evenly spaced rows of `X`, dense."""
     return as_dense(X[:: X.shape[0] // rows + 1])
-
-
-def as_dense(X: Rows) -> Floats:
-    """Return `X` as a dense array."""
-    return X.toarray() if sp.issparse(X) else X
 
 
 def apply_formula(formula: Formula, products: Floats, points: Points, panel: Points) -> Floats:

@@ -10,14 +10,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import check_cv
 from sklearn.utils import indexable
 
-from dualgap.core.arrays import Floats, Indices
+from dualgap.core.arrays import Floats, Indices, as_dense
 from dualgap.core.data import Data
 from dualgap.core.errors import ParameterError, warn
 from dualgap.core.run import Run, start_run
 from dualgap.estimators.base import Estimator
 from dualgap.estimators.linear.base import LinearEstimator
 from dualgap.estimators.linear.scores import winners
-from dualgap.kernels.tiles import as_dense
 from dualgap.problems.kernel.qp import Dual
 from dualgap.search.evaluation import evaluate, make_tasks
 from dualgap.search.folds import Fold, Sample
@@ -147,7 +146,7 @@ def _walk(fits: list[Estimator], order: Indices, data: Data, run: Run) -> Floats
             walker.fit(fits[k])
             objective = float(fits[k].certificate_.primals.sum())
             penalty = min(_penalty(fits[k], walker.dual), objective)
-            terms[:, k] = objective, penalty, _train_score(fits[k], walker.dual, data)
+            terms[:, k] = objective, penalty, _train_score(fits[k], walker)
             _release(before)
         _release(walker.last)
 
@@ -175,14 +174,19 @@ def _penalty(fit: Estimator, dual: Dual | None) -> float:
     return fit.penalty_loss_ if isinstance(fit, LinearEstimator) else fit.model_.penalty()
 
 
-def _train_score(fit: Estimator, dual: Dual | None, data: Data) -> float:
+def _train_score(fit: Estimator, walker: Walker) -> float:
+    data, dual = walker.data, walker.dual
     if len(data.classes) == 0:
         return fit.score(data.X, data.y)
-    if dual is None:  # the rows need no second check
+    if dual is None or walker.matrix is None:  # the rows need no second check
         return np.mean(winners(fit.model_.scores(data.X)) == data.y)
     if len(data.classes) == 2:  # the solver already has the decision values
         return np.mean((fit.intercept_ - dual.outputs > 0) == np.sort(data.y))
-    return np.mean(fit.predict(data.X) == data.classes[data.y])
+    qp = fit.build_qp(data, walker.matrix[1])
+    margins = qp.variables.linear * (dual.outputs + fit.intercept_[qp.owners])
+    unsure = np.unique(qp.variables.rows[margins < 0.5])  # the others win all of their duels
+    wrong = fit.predict(data.X[unsure]) != data.classes[data.y[unsure]] if len(unsure) else ()
+    return 1 - np.count_nonzero(wrong) / len(data.y)
 
 
 def _size(fit: Estimator) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from dualgap.core.arrays import Floats, Indices
+from dualgap.core.arrays import Floats, Indices, as_dense
 from dualgap.core.data import Data
 from dualgap.core.errors import InputError
 from dualgap.core.run import start_run
@@ -16,7 +16,6 @@ from dualgap.estimators.kernel.choice import are_objects, choose_kernel
 from dualgap.estimators.kernel.classifiers import SVC, NuSVC
 from dualgap.estimators.kernel.one_class import OneClassSVM
 from dualgap.estimators.kernel.regressors import SVR, NuSVR
-from dualgap.kernels.tiles import as_dense
 from dualgap.problems.certificate import Certificate, Status
 from dualgap.problems.kernel.layout import from_model
 from dualgap.problems.kernel.qp import DualQP

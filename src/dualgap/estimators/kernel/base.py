@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import scipy.sparse as sp
 from sklearn.utils import Tags
 
-from dualgap.core.arrays import Floats, Indices, Rows
+from dualgap.core.arrays import Floats, Indices, Rows, as_dense
 from dualgap.core.data import Data
 from dualgap.core.errors import InputError, ParameterError
 from dualgap.core.run import Run
@@ -15,7 +15,6 @@ from dualgap.estimators.kernel.choice import KERNEL_RULES, are_objects, choose_k
 from dualgap.estimators.kernel.forecast import warn_if_long
 from dualgap.kernels.functions import Kernel
 from dualgap.kernels.gram import Gram
-from dualgap.kernels.tiles import as_dense
 from dualgap.problems.kernel import layout
 from dualgap.problems.kernel.model import KernelModel
 from dualgap.problems.kernel.qp import Dual, DualQP

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from dualgap.core.arrays import Floats, spans
+from dualgap.core.arrays import Floats, as_dense, spans
 from dualgap.core.blocks import Blocks, StoredBlock
 from dualgap.core.data import Data
 from dualgap.core.errors import InputError
@@ -16,7 +16,6 @@ from dualgap.estimators.inputs import class_weights
 from dualgap.estimators.linear.scores import ScoreClassifier
 from dualgap.estimators.parameters import FLAG, RANDOM_STATE, RUN_RULES
 from dualgap.estimators.sharded import pose_on_shards
-from dualgap.kernels.tiles import as_dense
 from dualgap.problems.linear.model import LinearModel
 from dualgap.problems.linear.problem import Problem, Solution
 from dualgap.solvers.linear import newton

@@ -11,10 +11,9 @@ whatever the scaling and the costs.
 
 import numpy as np
 
-from dualgap.core.arrays import Floats, Indices, spans
+from dualgap.core.arrays import Floats, Indices, as_dense, spans
 from dualgap.core.compiled import compiled, inner
 from dualgap.core.rows import signed, unsigned
-from dualgap.kernels.tiles import as_dense
 from dualgap.problems.certificate import Status
 from dualgap.problems.linear.losses import Loss
 from dualgap.problems.linear.problem import Solution
