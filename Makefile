@@ -1,13 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs clean
+.PHONY: demo test coverage lint docs clean
 
 demo: .venv/core
 	$(BIN)/dualgap demo
 
 test: .venv/dev
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+
+# Compiled loops are seen only with the JIT off, where only small problems end soon.
+UNCOMPILED := tests/kernel/test_methods.py
+
+coverage: .venv/dev
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile --cov --cov-report=
+	NUMBA_DISABLE_JIT=1 $(BIN)/pytest -q $(UNCOMPILED) --cov --cov-append --cov-fail-under=90
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -73,7 +73,7 @@ SHAPES = {
     "sparse 100x100000": partial(words, 100, 100_000),
     "sparse 3000x100000": partial(words, 3000, 100_000),
     "sparse 6000x100000 100-classes": partial(words, 6000, 100_000, 100),
-    "wide 1000x1000 50-classes": partial(clusters, 1000, 1000, 50),
+    "wide 600x1000 20-classes": partial(clusters, 600, 1000, 20, 0.25),
     "easy 3000x20": partial(clusters, 3000, 20, 2, 0.25),
     "easy 100000x5": partial(clusters, 100_000, 5, 2, 0.25),
     "100000x20": partial(clusters, 100_000, 20, 2, 0.6),

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.sparse as sp
 
-from dualgap.core.arrays import Floats, Rows, spans
+from dualgap.core.arrays import Floats, Rows, as_dense, spans
 
 _TILE = 1 << 17  # entries of float32 rows that are widened at a time
 
@@ -23,19 +22,13 @@ class LinearModel:
     coef: Floats
     intercept: Floats
 
+    def __post_init__(self) -> None:
+        if isinstance(self.coef, np.ndarray):  # or SciPy would transpose it for all sparse rows
+            object.__setattr__(self, "coef", np.asfortranarray(self.coef))
+
     def scores(self, X: Rows) -> Floats:
         """Return float64 scores, as rows × scores."""
         if isinstance(X, np.ndarray) and X.dtype != np.float64 and X.size > _TILE:
             tiles = spans(len(X), max(_TILE // X.shape[1], 16))
             return np.concatenate([X[tile] @ self.coef.T for tile in tiles]) + self.intercept
-        coef = self.coef
-        if sp.issparse(X) and isinstance(coef, np.ndarray) and _is_few(X, coef):
-            # SciPy would transpose all the weights, of which these rows need hardly any.
-            entries = X.data, np.arange(X.nnz), X.indptr
-            X, coef = sp.csr_array(entries, (X.shape[0], X.nnz)), coef[:, X.indices]
-        product = X @ coef.T
-        return (product if isinstance(product, np.ndarray) else product.toarray()) + self.intercept
-
-
-def _is_few(X: Rows, coef: Floats) -> bool:
-    return len(coef) > 1 and coef.size > _TILE and 0 < 8 * X.nnz < X.shape[1]
+        return as_dense(X @ self.coef.T) + self.intercept
