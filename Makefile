@@ -10,7 +10,7 @@ test: .venv/dev
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
 # Compiled loops are seen only with the JIT off, where only small problems end soon.
-UNCOMPILED := tests/kernel/test_methods.py
+UNCOMPILED := tests/kernel/test_methods.py tests/linear/test_optimum.py tests/linear/test_objective.py
 
 coverage: .venv/dev
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile --cov --cov-report=
