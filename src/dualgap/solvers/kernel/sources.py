@@ -8,9 +8,8 @@ import numpy as np
 
 from dualgap.core.arrays import Indices, order_of
 from dualgap.kernels.gram import Source, table_source
-from dualgap.kernels.opaque import CallableTiler
 from dualgap.kernels.sparse import SparseTiler
-from dualgap.kernels.tiles import DenseTiler, Tiler
+from dualgap.kernels.tiles import DenseTiler, ProductTiler, Tiler
 from dualgap.problems.kernel.qp import DualQP
 from dualgap.solvers.kernel.bits import INDEX
 from dualgap.solvers.kernel.state import State
@@ -18,6 +17,7 @@ from dualgap.solvers.kernel.state import State
 _SMALL = 2500  # variables that compiled code alone solves sooner than the working-set method
 _TINY = 800  # variables below which a part needs most of its kernel matrix anyway
 _DEAR = 4.0  # nanoseconds for an entry, from which computing each once beats float32
+_FEW_FEATURES = 12  # up to which single rows always beat a table
 
 
 class Group(NamedTuple):
@@ -33,7 +33,8 @@ def small_groups(state: State, parts: Indices) -> Iterator[Group]:
     qp, gram, tiler = state.qp, state.gram, state.gram.tiler
     sizes, side = qp.sizes[parts], math.isqrt(int(state.settings.memory / 8))
     needs_most_rows = _has_many_vectors(qp, tiler)
-    is_dear = needs_most_rows and tiler.cost > _DEAR and not isinstance(tiler, CallableTiler)
+    has_formula = isinstance(tiler, ProductTiler) and not tiler.is_linear
+    is_dear = needs_most_rows and has_formula and tiler.cost > _DEAR
     is_small = sizes <= (INDEX if is_dear else _SMALL)
     if not len(small := parts[is_small]):
         return
@@ -41,7 +42,7 @@ def small_groups(state: State, parts: Indices) -> Iterator[Group]:
     one_table = gram.is_table or (table_pays and gram.size <= side)
     tiny, largest = parts[sizes <= min(_TINY, side // 4)], int(sizes[is_small].max())
     # BLAS fills a table several times sooner, but an easy problem asks for few of its rows.
-    few_features = max(min(largest, 0 if needs_most_rows else 64), 12)
+    few_features = _FEW_FEATURES if needs_most_rows else max(_FEW_FEATURES, min(largest, 64))
     points_pay = gram.X.shape[1] <= few_features or not (one_table or len(tiny) == len(parts) > 1)
     if points_pay and gram.is_narrow(largest) and (source := gram.all_points):
         yield Group(small, source, np.arange(gram.size))
