@@ -13,6 +13,7 @@ from kernel_reference import blobs
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import BaggingClassifier
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.model_selection import cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
@@ -230,6 +231,13 @@ def test_a_warning_names_the_callers_line():
 def test_a_model_without_support_vectors_keeps_wide_rows_sparse():
     X = sp.eye_array(3000, 2**26, format="csr")
     assert_allclose(SVR(epsilon=5).fit(X[:10], np.arange(10)).predict(X), 4.5)
+
+
+def test_a_model_of_many_classes_and_no_support_vectors_predicts():
+    X, y = blobs()[0], np.arange(120) % 20
+    with pytest.warns(ConvergenceWarning):
+        model = SVC(max_iter=0).fit(X, y)
+    assert (len(model.support_), model.predict(X[:2]).shape) == (0, (2,))
 
 
 def test_class_weight_may_name_a_class_that_has_no_weight():

@@ -27,7 +27,8 @@ _SMALL_FRAME = 10**5  # entries; a larger data frame may be sparse, and its chec
 def check_rows(estimator: BaseEstimator, X: Any, *, reset: bool = False) -> Rows:
     """Return `X` as finite float rows, like those seen in `fit` unless `reset` records them."""
     rows, names = X, None
-    if not reset and hasattr(X, "iloc") and X.ndim == 2 and X.size < _SMALL_FRAME:
+    is_frame = hasattr(X, "iloc") and hasattr(X, "to_numpy") and X.ndim == 2
+    if is_frame and not reset and X.size < _SMALL_FRAME:
         rows, columns = X.to_numpy(), X.columns.tolist()
         names = None if columns == list(range(len(columns))) else columns
     known = getattr(estimator, "feature_names_in_", None)

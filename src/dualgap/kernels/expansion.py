@@ -49,7 +49,7 @@ class Expansion:
     def sums(self, X: Rows) -> Floats:
         """Return the sums for the rows `X`."""
         points = self.tiler.points(X, slice(None))
-        if len(self.runs) > 16 and X.shape[0] * self.weights.size < _SHORT_RUN * len(self.runs):
+        if len(self.runs) > 16 and 0 < X.shape[0] * self.weights.size < _SHORT_RUN * len(self.runs):
             tile = np.hstack([self.tiler.tile(points, panel) for panel, _ in self._panels])
             return self._sum_runs(tile)
         sums = np.zeros((len(self.runs), X.shape[0], len(self.weights)))

@@ -123,7 +123,10 @@ class Gram:
         """Return `K[rows, rows]`: new and in float64, or else in `memory` and its precision."""
         tiler, table = self.tiler, new_table(len(rows), memory)
         is_direct = isinstance(tiler, CompressedTiler) and tiler.dtype == table.dtype
-        (self._write if is_direct and tiler.cost < _MIRRORING else self._mirror)(table, rows, run)
+        if is_direct and tiler.cost < _MIRRORING:
+            self._write(table, rows, run)
+        else:
+            self._mirror(table, rows, run)
         return table
 
     def source(self, rows: Indices, run: Run) -> Source:
@@ -134,9 +137,8 @@ class Gram:
     @property
     def is_table(self) -> bool:
         """Whether the matrix is stored already, in a form that compiled code can read."""
-        return (
-            isinstance(self.tiler, StoredTiler) and self.X.dtype == float and self.X.flags["CARRAY"]
-        )
+        X = self.X
+        return isinstance(self.tiler, StoredTiler) and X.dtype == float and X.flags["CARRAY"]
 
     def is_narrow(self, length: int) -> bool:
         """Tell whether a kernel row of this `length` is cheap to compute alone."""
@@ -170,14 +172,14 @@ class Gram:
         return float(np.sqrt(max(distance, 0))) / 2
 
     def _write(self, table: Floats, rows: Indices, run: Run) -> None:
+        """Compute every entry in its place."""
         tiler = cast(CompressedTiler, self.tiler)
         panel, cuts = tiler.panel(self.points(rows)), spans(len(rows), max(2**20 // len(rows), 64))
-        self._share(
-            lambda cut: tiler.write(self.points(rows[cut]), panel, table[cut]),
-            cuts,
-            table.size,
-            run,
-        )
+
+        def write_rows(cut: slice) -> None:
+            tiler.write(self.points(rows[cut]), panel, table[cut])
+
+        self._share(write_rows, cuts, table.size, run)
 
     def _mirror(self, table: Floats, rows: Indices, run: Run) -> None:
         """Compute each mirrored pair of tiles once."""

@@ -86,11 +86,9 @@ class Survey:
         keep_free = self.free <= 0.75 * count
         chosen = [np.flatnonzero((self.moves == _FREE) & keep_free)]
         members = (self.group == 0, self.group == 1) if self.group.any() else (True,)
+        moves = np.where(self.moves == _FREE, 0, self.moves) if keep_free else self.moves
         sides = [
-            (
-                sign,
-                np.flatnonzero(member & (self.moves == way if keep_free else self.moves & way > 0)),
-            )
+            (sign, np.flatnonzero(member & (moves & way > 0)))
             for member in members
             for sign, way in ((-1, _RISES), (1, _FALLS))
         ]
@@ -115,15 +113,11 @@ def _survey(block: Block, slack: Floats, moves: Indices) -> tuple[float, tuple[i
     total = other_total = 0.0
     for k in range(len(beta)):
         moves[k] = _RISES * (beta[k] < high[k]) + _FALLS * (beta[k] > low[k])
-        is_first, is_other = (
-            (moves[k] == _FREE) & (group[k] == 0),
-            (moves[k] == _FREE) & (group[k] != 0),
-        )
-        free, total = free + is_first, total + (gradient[k] if is_first else 0.0)
-        other_free, other_total = (
-            other_free + is_other,
-            other_total + (gradient[k] if is_other else 0.0),
-        )
+        is_free, is_other = moves[k] == _FREE, group[k] != 0
+        free += is_free & (not is_other)
+        total += gradient[k] if is_free & (not is_other) else 0.0
+        other_free += is_free & is_other
+        other_total += gradient[k] if is_free & is_other else 0.0
     (top, bottom), (other_top, other_bottom) = extremes(block)
     offset = total / free if free else middle(top, bottom)
     other_offset = other_total / other_free if other_free else middle(other_top, other_bottom)
