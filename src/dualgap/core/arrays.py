@@ -25,7 +25,6 @@ def spans(length: int, step: int) -> list[slice]:
 
 def order_of(labels: Indices) -> Indices:
     """Return the stable order of `labels`, which count from 0. NumPy radix-sorts narrow types."""
-    is_long = len(labels) > 1000
-    return (labels.astype(np.min_scalar_type(labels.max())) if is_long else labels).argsort(
-        kind="stable"
-    )
+    if len(labels) > 1000:
+        labels = labels.astype(np.min_scalar_type(labels.max()))
+    return labels.argsort(kind="stable")

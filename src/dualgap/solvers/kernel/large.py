@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from dualgap.core.arrays import Indices, order_of
+from dualgap.core.arrays import Indices
 from dualgap.kernels.cache import ColumnCache
 from dualgap.kernels.gram import Gram
 from dualgap.kernels.prepared import in_float32, in_float64
@@ -24,13 +24,14 @@ _DEAR = 8.0  # nanoseconds for a float64 entry, from which a cache pays
 
 def improve_large(state: State, parts: Indices, exactly: bool) -> None:
     """Bring `parts` to their `tols`; if `exactly`, end on fresh float64 gradients."""
-    qp, members, cache = state.qp, _members(state), None
-    gram, exact = _grams(state, np.concatenate(members))
+    qp, order, cache = state.qp, state.rows_by_class(), None
+    gram, exact = _grams(state, order)
     labels = qp.labels[qp.variables.rows]
     classes = {p: np.flatnonzero(np.bincount(labels[qp.span(p)])) for p in parts.tolist()}
     waves = _waves(classes)
     at_once, budget = max(map(len, waves)), state.settings.memory
     if exact.tiler.cost > _DEAR and not exact.tiler.is_linear:
+        members = np.split(order, np.bincount(qp.labels[order]).cumsum()[:-1])
         cache = ColumnCache(gram, members, qp.labels, 0.8 * budget, at_once)
         budget -= min(0.8 * budget, cache.most_bytes)
 
@@ -54,13 +55,6 @@ def improve_large(state: State, parts: Indices, exactly: bool) -> None:
 
     for wave in waves:
         state.run.map(improve_part, wave)
-
-
-def _members(state: State) -> list[Indices]:
-    """Return the rows in use, class by class."""
-    rows = np.flatnonzero(np.bincount(state.variables.rows))
-    labels = state.qp.labels[rows]
-    return np.split(rows[order_of(labels)], np.bincount(labels).cumsum()[:-1])
 
 
 def _grams(state: State, order: Indices) -> tuple[Gram, Gram]:

@@ -69,9 +69,8 @@ def _by_bands(state: State, parts: Indices, width: int) -> Iterator[Group]:
     ends = np.column_stack(
         [f.reduceat(labels, qp.bounds[:-1])[parts] for f in (np.minimum, np.maximum)]
     )
-    rows = np.flatnonzero(np.bincount(state.variables.rows))
+    rows = state.rows_by_class()
     rows = rows[np.isin(qp.labels[rows], ends)]
-    rows = rows[order_of(qp.labels[rows])]
     band = np.bincount(qp.labels[rows]).cumsum() // width
     pairs = band[ends] @ [band[-1] + 1, 1]
     order = order_of(pairs)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dualgap.core.arrays import Floats
+from dualgap.core.arrays import Floats, Indices, order_of
 from dualgap.core.errors import InputError
 from dualgap.core.run import Progress, Run
 from dualgap.kernels.gram import Gram
@@ -60,6 +60,11 @@ class State:
     def dual(self) -> Dual:
         """The present β, with what the gradient says of its `Kβ`."""
         return Dual(self.beta, self.variables.linear - self.gradient, self.errors)
+
+    def rows_by_class(self) -> Indices:
+        """Return the data rows that have a variable, class by class."""
+        rows = np.flatnonzero(np.bincount(self.variables.rows))
+        return rows[order_of(self.qp.labels[rows])]
 
     def iterate(self, part: int) -> Iterate:
         """Return a view of one part."""
