@@ -1,6 +1,6 @@
 """Names for the kinds of array that the layers pass to each other."""
 
-from typing import Any, TypeAlias
+from typing import Annotated, Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,32 @@ Indices: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 Rows: TypeAlias = Any
 """Rows × features of float32 or float64: a dense array, or a SciPy CSR matrix."""
+
+
+class Array(NamedTuple):
+    """An annotation that fixes the dtype and dimensions of a C-contiguous array in compiled code.
+
+    The dtype may be a constrained `TypeVar`, which stands for the same dtype throughout one call.
+    """
+
+    dtype: Any
+    ndim: int
+
+
+Real = TypeVar("Real", np.float32, np.float64)
+
+Vector: TypeAlias = Annotated[Floats, Array(np.float64, 1)]
+Matrix: TypeAlias = Annotated[Floats, Array(np.float64, 2)]
+Tensor: TypeAlias = Annotated[Floats, Array(np.float64, 3)]
+RealVector: TypeAlias = Annotated[Floats, Array(Real, 1)]
+RealMatrix: TypeAlias = Annotated[Floats, Array(Real, 2)]
+RealTensor: TypeAlias = Annotated[Floats, Array(Real, 3)]
+IndexVector: TypeAlias = Annotated[Indices, Array(np.int64, 1)]
+IndexMatrix: TypeAlias = Annotated[Indices, Array(np.int64, 2)]
+UInt32Vector: TypeAlias = Annotated[Indices, Array(np.uint32, 1)]
+UInt64Vector: TypeAlias = Annotated[Indices, Array(np.uint64, 1)]
+MaskVector: TypeAlias = Annotated[Mask, Array(np.bool_, 1)]
+MaskMatrix: TypeAlias = Annotated[Mask, Array(np.bool_, 2)]
 
 
 def as_dense(X: Rows) -> Floats:
