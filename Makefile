@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test coverage lint docs clean
+.PHONY: demo test coverage lint docs
 
 demo: .venv/core
 	$(BIN)/dualgap demo
@@ -24,10 +24,6 @@ lint: .venv/dev
 
 docs: .venv/dev
 	$(BIN)/mkdocs build --strict
-
-# Numba's cache misses an edit to a function that compiled code in another file calls.
-clean:
-	find src -name '*.nb[ic]' -delete
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from dualgap.core import threads
+from dualgap.core import pool, threads
 from dualgap.core.arrays import Floats
 
 Item = TypeVar("Item")
@@ -36,12 +36,12 @@ class Run:
     threads: int = 1
     deadline: float = math.inf
     report: Reporter = lambda progress: None
-    _interrupted: list[BaseException] = field(default_factory=list)  # shared with `replace` copies
+    _interrupts: list[BaseException] = field(default_factory=list)  # shared with `replace` copies
     _scratch: dict[int, Floats] = field(default_factory=dict)  # by thread; shared likewise
 
     def out_of_time(self) -> bool:
         """Tell whether the deadline has passed. In a helper thread, also pass Ctrl-C on."""
-        if self._interrupted:
+        if self._interrupts:
             raise KeyboardInterrupt
         return time.monotonic() > self.deadline
 
@@ -61,30 +61,16 @@ class Run:
         Cut the items by the size of the work, never by `threads`: then no result depends on it.
         """
         results: list[Any] = [None] * len(items)
-        pending = iter(range(len(items)))
 
-        def drain() -> None:
-            try:
-                for k in pending:
-                    self.out_of_time()
-                    results[k] = function(items[k])
-            except BaseException:
-                list(pending)  # leave nothing for the other threads to start
-                raise
+        def task(index: int) -> None:
+            self.out_of_time()
+            results[index] = function(items[index])
 
-        helpers = [threads.pool().submit(drain) for _ in range(min(self.threads, len(items)) - 1)]
-        try:
-            drain()
-            for helper in helpers:
-                if not helper.cancel():
-                    helper.result()
-        except KeyboardInterrupt as interrupt:
-            self._interrupted.append(interrupt)
-            raise
-        finally:
-            for helper in helpers:
-                if not helper.cancel():
-                    helper.exception()
+        if min(self.threads, len(items)) > 1:
+            pool.complete(pool.Job(task, len(items), self.threads, self._interrupts))
+        else:
+            for index in range(len(items)):
+                task(index)
         return results
 
 
@@ -95,10 +81,10 @@ def start_run(
     """Yield a `Run` on `n_jobs` threads, with BLAS held to one thread meanwhile.
 
     `None` takes every core that the caller's BLAS and OpenMP limits allow. Negative numbers count
-    back from there, as in joblib.
+    back from there, and a positive one is taken as it is, as in joblib.
     """
     with threads.single_threaded_blas() as allowed:
         if n_jobs is None or n_jobs < 0:
             n_jobs = max(allowed + 1 + (n_jobs or -1), 1)
         deadline = math.inf if time_limit is None else time.monotonic() + time_limit
-        yield Run(min(n_jobs, threads.cpu_count()), deadline, report)
+        yield Run(n_jobs, deadline, report)

@@ -1,33 +1,38 @@
-"""The process's one thread pool, and the hold on BLAS while we run threads of our own."""
+"""How many threads we may use, and the hold on BLAS while we run threads of our own."""
 
 import os
 import threading
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import joblib
 import scipy.linalg  # noqa: F401  (SciPy's BLAS must be loaded before the libraries are listed)
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
+
+Limits = dict[LibController, int]
 
 
 class _Libraries(NamedTuple):
-    shared: ThreadpoolController  # BLAS with one limit for the whole process
-    local: ThreadpoolController  # BLAS with a limit per thread
-    openmp: ThreadpoolController
+    shared: list[LibController]  # BLAS with one limit for the whole process
+    local: list[LibController]  # BLAS with a limit per thread
+    openmp: list[LibController]
+    none: ThreadpoolController
 
 
 @cache
 def _libraries() -> _Libraries:
     loaded = ThreadpoolController()
-    paths: dict[bool, list[str]] = {False: [], True: []}
-    for blas in loaded.select(user_api="blas").info():
-        per_thread = blas["internal_api"] == "mkl" or blas.get("threading_layer") == "openmp"
-        paths[per_thread].append(blas["filepath"])
-    shared, local = loaded.select(filepath=paths[False]), loaded.select(filepath=paths[True])
-    return _Libraries(shared, local, loaded.select(user_api="openmp"))
+    libraries = _Libraries([], [], [], loaded.select(filepath=[]))
+    for library in loaded.lib_controllers:
+        if library.user_api == "openmp":
+            libraries.openmp.append(library)
+        elif library.internal_api == "mkl" or library.info().get("threading_layer") == "openmp":
+            libraries.local.append(library)
+        else:
+            libraries.shared.append(library)
+    return libraries
 
 
 @cache
@@ -36,17 +41,22 @@ def cpu_count() -> int:
     return joblib.cpu_count()
 
 
-@cache
-def pool() -> ThreadPoolExecutor:
-    """Return the helper threads, which concurrent fits share. Callers work too, so one is spare."""
-    return ThreadPoolExecutor(
-        max(cpu_count() - 1, 1), "dualgap", lambda: _libraries().local.limit(limits=1)
-    )
+def _get_limits(libraries: list[LibController]) -> Limits:
+    return {library: limit for library in libraries if (limit := library.num_threads)}
 
 
-def _limit(*controllers: ThreadpoolController) -> int:
-    limits = [lib.num_threads for each in controllers for lib in each.lib_controllers]
-    return min([cpu_count(), *filter(None, limits)])
+def _set_limits(limits: Limits) -> None:
+    if limits:
+        for library, limit in limits.items():
+            library.set_num_threads(limit)
+        # threadpoolctl lets no other thread set a limit until a block has ended on this one.
+        with _libraries().none.limit():
+            pass
+
+
+def limit_own_blas() -> None:
+    """Keep the calling thread's BLAS calls to one thread, where BLAS has a limit per thread."""
+    _set_limits(dict.fromkeys(_libraries().local, 1))
 
 
 class _SharedHold:
@@ -54,28 +64,23 @@ class _SharedHold:
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.holders = 0
-        self.callers_limit = 1
-        self.limiter: Any = None
+        self.holders: set[object] = set()
+        self.callers_limits: Limits = {}
 
-    def acquire(self) -> int:
+    def acquire(self, holder: object) -> Limits:
         with self.lock:
-            if self.holders == 0:
-                shared = _libraries().shared
-                self.callers_limit = _limit(shared)
-                self.limiter = shared.limit(limits=1)
-                # threadpoolctl lets no other thread restore a limit until a block has ended here.
-                with shared.limit():
-                    pass
-            self.holders += 1
-            return self.callers_limit
+            self.holders.add(holder)
+            if not self.callers_limits:
+                self.callers_limits = _get_limits(_libraries().shared)
+                _set_limits(dict.fromkeys(self.callers_limits, 1))
+            return self.callers_limits
 
-    def release(self) -> None:
+    def release(self, holder: object) -> None:
         with self.lock:
-            self.holders -= 1
-            if self.holders == 0:
-                with self.limiter:
-                    pass
+            self.holders.discard(holder)
+            if not self.holders:
+                _set_limits(self.callers_limits)
+                self.callers_limits = {}
 
 
 _hold = _SharedHold()
@@ -84,22 +89,30 @@ _hold = _SharedHold()
 @contextmanager
 def single_threaded_blas() -> Iterator[int]:
     """Keep BLAS to one thread, and yield the number of threads that the caller's limits allow."""
-    libraries, hold = _libraries(), _hold
-    allowed = min(_limit(libraries.local, libraries.openmp), hold.acquire())
+    libraries, holder = _libraries(), object()
+    local = _get_limits(libraries.local)
+
+    def restore() -> None:
+        _hold.release(holder)
+        _set_limits(local)
+
     try:
-        with libraries.local.limit(limits=1) if libraries.local else nullcontext():
-            yield allowed
+        limits = _get_limits(libraries.openmp) | local | _hold.acquire(holder)
+        limit_own_blas()
+        yield min([cpu_count(), *limits.values()])
     finally:
-        hold.release()
+        try:
+            restore()
+        except BaseException:  # Ctrl-C cut it short
+            restore()
+            raise
 
 
 def _start_afresh() -> None:
-    """Forget the parent's threads, which a forked child does not have."""
+    """Forget the parent's runs, whose threads a forked child does not have."""
     global _hold
-    pool.cache_clear()
     cpu_count.cache_clear()
-    if _hold.holders:
-        _hold.limiter.restore_original_limits()
+    _set_limits(_hold.callers_limits)
     _hold = _SharedHold()
 
 

@@ -5,10 +5,15 @@ predicts a few rows never pays for it.
 """
 
 import functools
-import gc
+import hashlib
+import pickle
+import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
+
+from dualgap.core.compiled import cache, levels
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,11 +29,7 @@ _registrations: list[Callable[[Any], object]] = []  # each takes `numba.extendin
 
 
 def compiled(function: Function) -> Function:
-    """Compile `function` on its first call, release the GIL in it, and cache the machine code.
-
-    Numba's cache notices edits to the function's own file only. After editing a function that
-    compiled code in another file calls, run `make clean`.
-    """
+    """Compile `function` on its first call, release the GIL in it, and cache the machine code."""
     return cast(Function, functools.update_wrapper(_Compiled(function), function))
 
 
@@ -61,9 +62,15 @@ def implements(function: Callable[..., Any], **options: Any) -> Callable[[Functi
     return register
 
 
+def vector_bytes() -> int:
+    """Return the size of the target's vector registers. Ask while compiling, never at import."""
+    return levels.usable_levels()[0].vector_bytes
+
+
 class _Compiled:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function, self.call = function, self._first_call
+        self.stamp = cache.stamp(function.__code__.co_filename)
 
     def __call__(self, *arguments: Any) -> Any:
         return self.call(*arguments)
@@ -72,32 +79,53 @@ class _Compiled:
     def dispatcher(self) -> Any:
         from numba import njit
 
-        try:
-            return njit(self.function, cache=True, **_OPTIONS)
-        except RuntimeError:  # no folder is writable
-            return njit(self.function, **_OPTIONS)
+        dispatcher = njit(self.function, **_OPTIONS)
+        if dispatcher is not self.function:
+            dispatcher._cache = _Cache(self.function.__name__, self.stamp)
+        return dispatcher
 
     def _first_call(self, *arguments: Any) -> Any:
-        with _lock:
-            _register()
-            self.call = self.dispatcher
+        thread = threading.Thread(target=_register)  # Ctrl-C reaches only the main thread
+        thread.start()
+        thread.join()
+        self.call = self.dispatcher
         return self.call(*arguments)
 
 
+class _Cache:
+    def __init__(self, name: str, stamp: str) -> None:
+        self.name, self.stamp = name, stamp
+
+    def key(self, signature: Any, context: Any) -> str:
+        import numba
+
+        facts: tuple = (self.stamp, signature, context.codegen().magic_tuple(), numba.__version__)
+        facts += (sys.version, numba.config.BOUNDSCHECK)
+        return f"{self.name}-{hashlib.sha256(repr(facts).encode()).hexdigest()[:32]}"
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        from numba.core.compiler import CompileResult
+
+        context.refresh()
+        code = cache.read(cache.user_folder(), self.key(tuple(signature), context))
+        return code and CompileResult._rebuild(context, *pickle.loads(code))
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        from numba.core.serialize import dumps
+
+        key = self.key(tuple(signature), result.target_context)
+        with suppress(OSError):
+            cache.write(cache.user_folder(), key, dumps(result._reduce()))
+
+
 def _register() -> None:
-    # Numba's start-up makes many objects and no garbage. Collecting would add a third to its time.
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
+    with _lock:
         from numba import extending
         from numba.core.registry import cpu_target
 
         while _registrations:
             _registrations.pop(0)(extending)
         cpu_target.target_context.refresh()
-    finally:
-        if was_collecting:
-            gc.enable()
 
 
 def _let_compiled_code_call_compiled(extending: Any) -> None:
