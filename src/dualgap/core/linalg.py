@@ -1,0 +1,55 @@
+"""Dense linear algebra for compiled code, which calls no BLAS."""
+
+import numpy as np
+
+from dualgap.core.arrays import Floats
+from dualgap.core.compiled import leaf
+
+
+@leaf
+def dot(first: Floats, second: Floats) -> float:
+    """Return `first @ second[: len(first)]`, summed in float64."""
+    total = 0.0
+    for k in range(len(first)):
+        total += first[k] * second[k]
+    return total
+
+
+@leaf
+def axpy(factor: float, vector: Floats, target: Floats) -> None:
+    """Add `factor * vector[: len(target)]` to `target`."""
+    for k in range(len(target)):
+        target[k] += factor * vector[k]
+
+
+@leaf
+def cholesky(matrix: Floats, least_pivot: float) -> None:
+    """Replace the lower triangle of `matrix` by its factor `L`, with `1 / L[a, a]` on the diagonal.
+
+    The matrix may be singular or indefinite, which LAPACK refuses. An unknown whose pivot is not
+    above `least_pivot` times its diagonal entry gets a 0 there, and the substitutions hold it at 0.
+    """
+    for a in range(len(matrix)):
+        row = matrix[a]
+        forward_substitute(matrix, row[:a])
+        pivot = row[a] - dot(row[:a], row)
+        row[a] = 1 / np.sqrt(pivot) if pivot > least_pivot * abs(row[a]) else 0.0
+
+
+@leaf
+def forward_substitute(factor: Floats, vector: Floats) -> None:
+    """Replace `vector` by `L⁻¹ vector`, given the result of `cholesky`."""
+    for a in range(len(vector)):
+        total = 0.0
+        for b in range(a):
+            total += factor[a, b] * vector[b]
+        vector[a] = (vector[a] - total) * factor[a, a]
+
+
+@leaf
+def back_substitute(factor: Floats, vector: Floats) -> None:
+    """Replace `vector` by `L⁻ᵀ vector`, given the result of `cholesky`."""
+    for a in range(len(vector) - 1, -1, -1):
+        vector[a] = solved = vector[a] * factor[a, a]
+        for b in range(a):
+            vector[b] -= solved * factor[a, b]
