@@ -61,7 +61,7 @@ def hessian_product(rows: Packed, amounts: Floats, V: Floats) -> Floats:
     """Return the Hessian's product with `V`, without forming it."""
     width = len(V)
     result, changes = np.zeros(V.shape), np.empty(width)
-    for i in range(rows.size):
+    for i in range(rows.n_rows):
         total, count = 0.0, 0
         for k in range(width):
             if amounts[i, k] != 0:
@@ -91,7 +91,7 @@ def _gram(rows: Packed, picked: Indices, amounts: Floats, entries: Indices) -> F
     """Return `Σ amount · x xᵀ` over the `picked` rows, for their ascending `entries` alone."""
     size, d = len(entries), len(rows.centre)
     total = np.zeros((size, size))
-    if rows.dense:
+    if rows.is_dense:
         step = min(max(TILE // (2 * size + 2), 256), max(len(picked), 1))
         plain, scaled = np.empty((step, size)), np.empty((step, size))
         for first in range(0, len(picked), step):
@@ -121,9 +121,9 @@ def _gram(rows: Packed, picked: Indices, amounts: Floats, entries: Indices) -> F
     places, values = np.empty(size + 1, np.uint64), np.empty(size + 1)
     for slot, i in enumerate(picked):
         count = 0
-        for at in range(rows.starts[i], rows.starts[i + 1]):
-            places[count], values[count] = place[rows.columns[at]], rows.values[at]
-            count += place[rows.columns[at]] >= 0
+        for at in range(rows.indptr[i], rows.indptr[i + 1]):
+            places[count], values[count] = place[rows.indices[at]], rows.values[at]
+            count += place[rows.indices[at]] >= 0
         places[count], values[count] = place[d], rows.bias
         count += place[d] >= 0
         for a in range(count):

@@ -57,22 +57,22 @@ class StoredProducts(NamedTuple):
 @compiled
 def _multiply(rows: Packed, W: Floats, chosen: Indices) -> Floats:
     parts, width, entries = W.shape
-    scores = np.zeros((parts, rows.size, width))
-    if not rows.dense or len(chosen) * width < 3:
+    scores = np.zeros((parts, rows.n_rows, width))
+    if not rows.is_dense or len(chosen) * width < 3:
         for part in chosen:
             weights = W[part]
             for k in range(width):
-                for i in range(rows.size):
+                for i in range(rows.n_rows):
                     scores[part, i, k] = dot(rows, i, weights, k)
         return scores
     stacked = np.empty((len(chosen) * width, entries))
     for at in range(len(stacked)):
         for j in range(entries):
             stacked[at, j] = W[chosen[at // width], at % width, j]
-    step = min(max(TILE // max(entries, len(stacked)), 8), rows.size)
+    step = min(max(TILE // max(entries, len(stacked)), 8), rows.n_rows)
     tile = np.zeros((step, entries))
-    for first in range(0, rows.size, step):
-        size = min(step, rows.size - first)
+    for first in range(0, rows.n_rows, step):
+        size = min(step, rows.n_rows - first)
         for slot in range(size):
             copy_row(rows, first + slot, tile, slot)
         product = np.dot(tile, stacked.T)
@@ -88,13 +88,13 @@ def _accumulate(rows: Packed, amounts: Floats, live: Mask) -> Floats:
     parts, _, width = amounts.shape
     d = len(rows.centre)
     sums = np.zeros((parts, width, d + 1))
-    step = max(TILE // (d + 1), 8) if rows.dense else max(rows.size, 1)
-    for first in range(0, rows.size, step):
+    step = max(TILE // (d + 1), 8) if rows.is_dense else max(rows.n_rows, 1)
+    for first in range(0, rows.n_rows, step):
         for part in range(parts):
             if not live[part]:
                 continue
             into = sums[part]
-            for i in range(first, min(first + step, rows.size)):
+            for i in range(first, min(first + step, rows.n_rows)):
                 for k in range(width):
                     if amounts[part, i, k] != 0:
                         add(rows, i, amounts[part, i, k], into, k)
@@ -106,17 +106,17 @@ def _accumulate(rows: Packed, amounts: Floats, live: Mask) -> Floats:
 def _column_squares(rows: Packed, amounts: Floats) -> Floats:
     d = unsigned(len(rows.centre))
     sums = np.zeros((amounts.shape[1], len(rows.centre) + 1))
-    for i in range(rows.size):
+    for i in range(rows.n_rows):
         for k in range(amounts.shape[1]):
             amount = amounts[i, k]
             if amount == 0:
                 continue
             sums[k, d] += amount * rows.bias
-            if rows.dense:
+            if rows.is_dense:
                 for j in range(d):
                     value = rows.values[unsigned(i) * d + j] - rows.centre[j]
                     sums[k, j] += amount * value * value
             else:
-                for at in range(rows.starts[i], rows.starts[i + 1]):
-                    sums[k, rows.columns[at]] += amount * np.float64(rows.values[at]) ** 2
+                for at in range(rows.indptr[i], rows.indptr[i + 1]):
+                    sums[k, rows.indices[at]] += amount * np.float64(rows.values[at]) ** 2
     return sums

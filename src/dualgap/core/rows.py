@@ -22,31 +22,51 @@ signed: Any = np.int64
 unsigned: Any = np.uint64
 
 
-class Packed(NamedTuple):
-    """Rows as compiled code takes them. One type serves dense and sparse, so it compiles once."""
+_NO_INDICES, _NO_INDPTR = np.empty(0, np.uint32), np.empty(0, np.uint64)
+
+
+class RowMatrix(NamedTuple):
+    """Dense or CSR rows, as compiled code takes them. One type serves both, so it compiles once.
+
+    Attributes
+    ----------
+    values : the stored entries, row after row: flat, read-only, and float32 or float64
+    indices, indptr : as in SciPy's CSR format, but uint32 and uint64; empty for dense rows
+    """
 
     values: Floats
-    columns: Indices  # empty if dense
-    starts: Indices  # empty if dense
+    indices: Indices
+    indptr: Indices
+    n_rows: int
+    n_features: int
+    is_dense: bool
+
+    @classmethod
+    def of(cls, X: Rows) -> "RowMatrix":
+        """Return a view of `X`. Its values are copied only if they are not in C order."""
+        n_rows, n_features = map(int, X.shape)
+        if isinstance(X, np.ndarray):
+            return cls(_frozen(X), _frozen(_NO_INDICES), _NO_INDPTR, n_rows, n_features, True)
+        indices = _frozen(X.indices.astype(np.int32, copy=False).view(np.uint32))
+        return cls(_frozen(X.data), indices, X.indptr.astype(np.uint64), n_rows, n_features, False)
+
+
+class Packed(NamedTuple):
+    """A `RowMatrix` whose rows are read as `(x − centre, bias)`."""
+
+    values: Floats
+    indices: Indices
+    indptr: Indices
+    n_rows: int
+    n_features: int
+    is_dense: bool
     centre: Floats  # not subtracted from sparse rows
     bias: float
-    size: int
-    dense: bool
-
-
-_NO_COLUMNS, _NO_STARTS = np.empty(0, np.uint32), np.empty(0, np.uint64)
 
 
 def pack(X: Rows, centre: Floats, bias: float) -> Packed:
     """Return a view of `X`; only rows that are not in C order are copied."""
-    dense = isinstance(X, np.ndarray)
-    values = _frozen(X if dense else X.data)
-    if dense:
-        columns, starts = _NO_COLUMNS, _NO_STARTS
-    else:
-        columns = X.indices.astype(np.int32, copy=False).view(np.uint32)
-        starts = X.indptr.astype(np.uint64)
-    return Packed(values, _frozen(columns), starts, centre, bias, X.shape[0], dense)
+    return Packed(*RowMatrix.of(X), centre, bias)
 
 
 def _frozen(array: np.ndarray) -> Any:
@@ -78,21 +98,30 @@ def _compiled_fetch(*_: Any) -> Callable[..., None]:
 
 
 @inlined
-def prefetch(rows: Packed, i: int) -> None:
+def extent(rows: RowMatrix | Packed, i: int) -> tuple[int, int]:
+    """Return where row `i` begins and ends in `values`, as unsigned integers."""
+    if rows.is_dense:
+        first = unsigned(i) * unsigned(rows.n_features)
+        return first, first + unsigned(rows.n_features)
+    return rows.indptr[unsigned(i)], rows.indptr[unsigned(i) + unsigned(1)]
+
+
+@inlined
+def prefetch(rows: RowMatrix | Packed, i: int) -> None:
     """Start loading row `i`. In a random order, waiting for memory is most of a visit's cost."""
-    d = unsigned(len(rows.centre))
-    first = unsigned(i) * d if rows.dense else rows.starts[i]
-    size = d if rows.dense else rows.starts[i + 1] - first
-    for at in range(first, first + min(size, unsigned(1024)), unsigned(64 // rows.values.itemsize)):
+    first, last = extent(rows, i)
+    last = min(last, first + unsigned(1024))  # by then, the processor's own prefetcher has started
+    for at in range(first, last, unsigned(64 // rows.values.itemsize)):
         _fetch(rows.values, at)
-    for at in range(first, first + unsigned(0 if rows.dense else size), unsigned(16)):
-        _fetch(rows.columns, at)
+    if not rows.is_dense:
+        for at in range(first, last, unsigned(16)):
+            _fetch(rows.indices, at)
 
 
 @inlined
 def length(rows: Packed, i: int) -> int:
     """Return the number of stored entries in row `i`."""
-    return len(rows.centre) if rows.dense else signed(rows.starts[i + 1] - rows.starts[i])
+    return len(rows.centre) if rows.is_dense else signed(rows.indptr[i + 1] - rows.indptr[i])
 
 
 @inlined
@@ -100,13 +129,13 @@ def dot(rows: Packed, i: int, W: Floats, k: int) -> float:
     """Return the product of row `i` and `W[k]`."""
     d = unsigned(len(rows.centre))
     total = 0.0
-    if rows.dense:
+    if rows.is_dense:
         start = unsigned(i) * d
         for j in range(d):
             total += (rows.values[start + j] - rows.centre[j]) * W[k, j]
     else:
-        for at in range(rows.starts[i], rows.starts[i + 1]):
-            total += rows.values[at] * W[k, rows.columns[at]]
+        for at in range(rows.indptr[i], rows.indptr[i + 1]):
+            total += rows.values[at] * W[k, rows.indices[at]]
     return total + rows.bias * W[k, d]
 
 
@@ -114,13 +143,13 @@ def dot(rows: Packed, i: int, W: Floats, k: int) -> float:
 def add(rows: Packed, i: int, amount: float, W: Floats, k: int) -> None:
     """Add `amount` times the features of row `i` to `W[k]`, leaving the intercept alone."""
     d = unsigned(len(rows.centre))
-    if rows.dense:
+    if rows.is_dense:
         start = unsigned(i) * d
         for j in range(d):
             W[k, j] += amount * (rows.values[start + j] - rows.centre[j])
     else:
-        for at in range(rows.starts[i], rows.starts[i + 1]):
-            W[k, rows.columns[at]] += amount * rows.values[at]
+        for at in range(rows.indptr[i], rows.indptr[i + 1]):
+            W[k, rows.indices[at]] += amount * rows.values[at]
 
 
 @inlined
@@ -128,12 +157,12 @@ def squared_norm(rows: Packed, i: int) -> float:
     """Return the sum of squares of the features of row `i`."""
     d = unsigned(len(rows.centre))
     total = 0.0
-    if rows.dense:
+    if rows.is_dense:
         start = unsigned(i) * d
         for j in range(d):
             total += (rows.values[start + j] - rows.centre[j]) ** 2
     else:
-        for at in range(rows.starts[i], rows.starts[i + 1]):
+        for at in range(rows.indptr[i], rows.indptr[i + 1]):
             total += np.float64(rows.values[at]) ** 2
     return total
 

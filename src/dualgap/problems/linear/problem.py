@@ -149,8 +149,8 @@ def _describe(block: Block, state: Any, problem: Problem) -> tuple[Any, Sums]:
 
 @compiled
 def _add_sample(rows: Packed, costs: Floats, row_sum: Floats) -> None:
-    stride, seen = rows.size // _SAMPLE + 1, 0
-    for i in range(rows.size):
+    stride, seen = rows.n_rows // _SAMPLE + 1, 0
+    for i in range(rows.n_rows):
         if costs[i] > 0 and seen % stride == 0:
             add(rows, i, stride * costs[i], row_sum, 0)
             row_sum[0, -1] += stride * costs[i]

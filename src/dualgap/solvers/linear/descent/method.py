@@ -60,13 +60,13 @@ class Descent:
     def least_work(self) -> float:
         """Return a hopeful guess of the work for one part."""
         rows, (norm, cost) = self.table.rows, self.typical
-        wideness = len(rows.values) / rows.size**2
+        wideness = len(rows.values) / rows.n_rows**2
         if self.penalty.l2 == 0 or self.penalty.l1 > 0:
             return self.sweep_work * (60 if self.loss.squared else 400) * max(wideness, 1) ** 0.5
         # A dual takes this many steps to reach its bound, but few get there if the rows are wide.
         steps = min(
             norm * cost / self.task.frame.unit,
-            30 if len(rows.centre) * self.loss.width > rows.size / 10 else 300,
+            30 if len(rows.centre) * self.loss.width > rows.n_rows / 10 else 300,
         )
         return self.sweep_work * (12 + 4 * steps)
 
@@ -82,7 +82,7 @@ class Descent:
         W = frame.origin(self.task.problem) if start is None else frame.enter(start.weights)
         duals = None if start is None else start.duals
         (parts, width, _), rows = W.shape, self.table.rows
-        size = rows.size
+        size = rows.n_rows
         self.duals = np.zeros((parts, size, width)) if duals is None else duals
         self.W = np.zeros(W.shape)
         V = np.zeros(W.shape)
@@ -103,7 +103,7 @@ class Descent:
         tether = 0.0
         if penalty.l2 == 0 or penalty.l1 > 0:
             tether = max(_TETHER * cost * norm / frame.unit - penalty.l2, 0.0)
-        wanted = (penalty.l2 + tether) / (max(_INTERCEPT, 2 / rows.size) * norm)
+        wanted = (penalty.l2 + tether) / (max(_INTERCEPT, 2 / rows.n_rows) * norm)
         wanted = min(wanted, frame.total_cost / (10 * frame.unit))  # light costs must still move it
         return tether, max(wanted - penalty.l2 * penalty.reach**2, 0.0) * frame.bias
 
@@ -190,8 +190,8 @@ class Descent:
 @compiled
 def _typical_row(rows: Packed, costs: Floats) -> tuple[float, float]:
     """Return a mean squared norm and a mean cost, from a sample of the rows that count."""
-    stride, seen, count, norm, cost = rows.size // 500 + 1, 0, 0, 0.0, 0.0
-    for i in range(rows.size):
+    stride, seen, count, norm, cost = rows.n_rows // 500 + 1, 0, 0, 0.0, 0.0
+    for i in range(rows.n_rows):
         if costs[i] > 0 and seen % stride == 0:
             count, norm, cost = count + 1, norm + squared_norm(rows, i), cost + costs[i]
         seen += costs[i] > 0
@@ -219,9 +219,9 @@ def _sweep_until(
     work, recentred, rise, pull = 0, 0, 0.0, 0.0
     movable = iterate.tether > 0 or penalty.radius < np.inf
     # On few rows, bringing them all back into play costs less than returning to look at them.
-    few = loss.width * (len(table.rows.values) + VISIT * table.rows.size) < _LOOK / 3
+    few = loss.width * (len(table.rows.values) + VISIT * table.rows.n_rows) < _LOOK / 3
     # Longer steps need fewer sweeps, unless the rows are so wide that they hardly interact.
-    overshoot = 1.5 if table.rows.size > len(table.rows.centre) else 1.0
+    overshoot = 1.5 if table.rows.n_rows > len(table.rows.centre) else 1.0
     whole = False
     while True:
         shuffle(iterate.order, count, seed + work)

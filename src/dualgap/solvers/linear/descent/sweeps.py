@@ -90,12 +90,12 @@ def _add_shrunk(
     rows: Packed, i: int, amount: float, V: Floats, W: Floats, k: int, l1: float, gain: float
 ) -> None:
     add(rows, i, amount, V, k)
-    if rows.dense:
+    if rows.is_dense:
         for j in range(len(rows.centre)):
             W[k, j] = gain * shrink(V[k, j], l1)
     else:
-        for at in range(rows.starts[i], rows.starts[i + 1]):
-            W[k, rows.columns[at]] = gain * shrink(V[k, rows.columns[at]], l1)
+        for at in range(rows.indptr[i], rows.indptr[i + 1]):
+            W[k, rows.indices[at]] = gain * shrink(V[k, rows.indices[at]], l1)
 
 
 @inner
