@@ -96,7 +96,7 @@ def test_libsvm_and_we_train_alike_and_read_each_others_models(run, target, flag
             draws.append(real_predictions("draw", True)[0])
         assert abs(found - np.mean(draws, axis=0))[:, 1:].mean() < 0.06
     if target != "single":
-        loaded = dualgap.load("theirs", n_features=test.shape[1])
+        loaded = dualgap.load("theirs", n_features=test.shape[1], first_index=1)
         dualgap.save(loaded, "converted")
         found = dualgap.load("converted").predict(test)
         np.testing.assert_allclose(found, real_predictions("theirs", False)[0][:, 0], rtol=1e-9)
@@ -106,6 +106,41 @@ def test_libsvm_and_we_train_alike_and_read_each_others_models(run, target, flag
             # Where the sigmoid disagrees with the vote, we level the two classes.
             expected[loaded.classes_[expected.argmax(axis=1)] != found] = 0.5
             np.testing.assert_allclose(loaded.predict_proba(test), expected, atol=1e-6)
+
+
+def test_too_few_outliers_for_probabilities_leave_a_model_without_them(run):
+    write("rows", X, TARGETS["signs"])
+    assert "no probabilities" in run("svm-train -s 2 -n 0.01 -b 1 rows model").err
+    run("svm-train -s 2 -n 0.01 rows plain")
+    assert Path("model").read_text() == Path("plain").read_text()
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_text_that_does_not_show_where_it_counts_from(run, refused, monkeypatch, first):
+    monkeypatch.setattr(data, "BATCH_CHARACTERS", 600)
+    padded, y = np.pad(X, [(0, 0), (1, 1)]), TARGETS["rising"]
+    model = dualgap.SVC(gamma=0.2, tol=1e-8).fit(padded, y)
+    dualgap.save(model, "python")
+    datasets.dump_svmlight_file(padded, y, "rows", zero_based=first == 0)
+    expected = "".join(f"{label}\n" for label in ["prediction", *model.predict(padded)])
+    for command in ("predict", "certify"):
+        assert "--first-index 0 or --first-index 1" in refused(f"{command} python rows")
+    assert run(f"predict python rows --first-index {first}").out == expected
+    assert "optimal" in run(f"certify python rows --first-index {first}").out
+
+    run("svm-train -g 0.2 -e 1e-8 rows libsvm")
+    assert run("predict libsvm rows").out == expected
+    with pytest.raises(ValueError, match="first_index=0 or first_index=1"):
+        dualgap.load("libsvm", n_features=7)
+    loaded = dualgap.load("libsvm", n_features=7, first_index=first)
+    assert (loaded.predict(padded) == model.predict(padded)).all()
+    run("train rows -o trained")
+    labels = dualgap.load("trained", first_index=first).predict(padded)
+    assert labels.tolist() == run("predict trained rows").out.split()[1:]
+
+    with open("rows", "a") as stream:  # the last batch settles it
+        print("1 7:1" if first else "1 0:1", file=stream)
+    assert run("predict python rows").out.startswith(expected)
 
 
 def test_cross_validation_prints_what_scripts_look_for_and_writes_nothing(run):

@@ -19,7 +19,7 @@ def imported(line):
 def test_help():
     modules = imported("--help")
     assert "typer" in modules
-    assert not {"numpy", "sympy", "duckdb", "rich"} & modules
+    assert not {"numpy", "sympy", "pyarrow", "rich"} & modules
 
 
 @pytest.mark.parametrize(

@@ -176,6 +176,27 @@ def test_labels_and_names_stay_text(run):
     assert found.columns[0] == "'@x\x1b"
     assert found["prediction"].unique().tolist() == ["'=1+1", *labels[1:]]
     assert found["y"].equals(found["prediction"])
+    assert "lest a spreadsheet run them: 5, such as '=1+1'" in run("predict m t.csv").err
+    assert "lest" not in run("predict m t.csv --keep 1 -o out.parquet").err
+    assert pd.read_parquet("out.parquet")["prediction"].unique().tolist() == labels
+
+
+def test_parquet_output_keeps_types_and_every_row_keeps_its_place(run, iris):
+    run("train iris.csv -t species -o m")
+    keys = pd.DataFrame({"n": 2**60 + iris.index, "key": [" +44 ", "", None] * 50})
+    iris.loc[1] = None
+    Path("parts").mkdir()
+    iris.join(keys).to_parquet("parts/0")
+    run("predict m parts --keep n --keep key -o out.parquet")
+    found = pd.read_parquet("out.parquet")
+    assert found[["n", "key"]].equals(keys)
+    assert "would change the table" in run("predict m parts -o parts/1", code=1).err
+    iris.to_csv("gap.csv", index=False)
+    iris.to_excel("gap.xlsx", index=False)
+    for name in ("gap.csv", "gap.xlsx"):
+        printed = run(f"predict m {name}")
+        assert printed.out.split()[1:] == found["prediction"].tolist()
+        assert "each kept in its place: 1." in printed.err
 
 
 def test_new_categories_and_classes_are_reported(run):
@@ -200,6 +221,9 @@ def test_the_report_says_when_a_model_has_learned_nothing(run, iris):
     printed = " ".join(run("train t.csv -t e").out.split())
     assert "hardly tells the classes apart" in printed
     assert "--task regression overrides" in printed
+    Path("u.csv").write_text("x,y\n" + "1.5,a\n2.5,a\n" * 6 + "1.5,b\n2.5,b\n" * 2)
+    assert "apart. --tune or --balanced may help." in run("train u.csv -t y").out
+    assert "apart. It may need other" in run("train u.csv -t y --tune --balanced").out
     assert "no better than the mean" in run("train t.csv -t f --task regression").out
 
 
@@ -222,7 +246,8 @@ def test_certify_rejects_other_data(run, iris):
 
 
 def test_models_from_python_and_from_libsvm(run, iris, refused):
-    named = make_pipeline(StandardScaler(), dualgap.SVC()).fit(iris[FEATURES], iris["species"])
+    named = make_pipeline(StandardScaler(), dualgap.SVC()).set_output(transform="pandas")
+    named.fit(iris[FEATURES], iris["species"])
     plain, outliers = (
         dualgap.SVC().fit(IRIS.data, IRIS.target),
         dualgap.OneClassSVM().fit(IRIS.data),

@@ -69,6 +69,14 @@ def test_a_parameter_that_scikit_learn_adds_later_does_not_stop_a_load(monkeypat
     assert dualgap.load(KEPT / "pipeline.dualgap")[0].get_params()["method"] == "exact"
 
 
+def test_a_scaler_keeps_its_output_setting_and_what_scikit_learn_adds_later(path):
+    model = make_pipeline(StandardScaler(), dualgap.SVC()).set_output(transform="pandas")
+    model.fit(zoo.X, zoo.TWO)[0].later_ = np.arange(3)
+    scaler = round_trip(model, path)[0]
+    assert scaler.transform(zoo.X).equals(model[0].transform(zoo.X))
+    assert scaler.later_.tolist() == [0, 1, 2]
+
+
 def test_the_kept_files_cover_every_estimator():
     kept = {type(dualgap.load(file)).__name__ for file in KEPT.glob("*.dualgap")}
     names = {name for name in dualgap.__all__ if name.endswith(("SVC", "SVR", "SVM", "Classifier"))}
@@ -129,7 +137,7 @@ def test_anything_else_is_refused_and_leaves_no_file(make, message, path):
         (lambda content: content[:40], "cut short"),
         (lambda content: content[:-1] + bytes([content[-1] ^ 1]), "checksum"),
         (lambda content: content.replace(b"bee", b"wasp"[:3]), "checksum"),
-        (lambda content: content.replace(b'"version":"1"', b'"version":"2"'), "newer dualgap"),
+        (lambda content: content.replace(b'"version":"1"', b'"version":"9"'), "newer dualgap"),
         (lambda content: safetensors.numpy.save({"a": zoo.X}), "not a dualgap model"),
         (lambda content: pickle.dumps(dualgap.SVC()), "not a model"),
         (lambda content: b"a,b\n1,2\n", "not a model"),

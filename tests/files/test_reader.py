@@ -4,12 +4,13 @@ import bz2
 import csv
 import gzip
 import lzma
+import re
 import unicodedata
 import zipfile
 
-import duckdb
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -71,7 +72,7 @@ def assert_clean(table):
     assert len(table.names) == 3
     numbers = [table.numbers(table.find(name)) for name in ("größe", "weight")]
     np.testing.assert_array_equal(np.transpose(numbers), NUMBERS)
-    assert table.cells[:, table.find("kind")].tolist() == ["Ärger", "b", "b", "Ärger"]
+    assert table.columns[table.find("kind")].texts() == ["Ärger", "b", "b", "Ärger"]
 
 
 @pytest.mark.parametrize("names", [(), ("kind",)])
@@ -92,6 +93,7 @@ def test_zip_of_one_file(tmp_path):
     with zipfile.ZipFile(tmp_path / "t.zip", "w") as archive:
         archive.writestr("t.csv", CLEAN)
     assert_clean(read_table(tmp_path / "t.zip", Format()))
+    assert_clean(table_of(tmp_path, (tmp_path / "t.zip").read_bytes(), "download"))
     with zipfile.ZipFile(tmp_path / "t.zip", "a") as archive:
         archive.writestr("u.csv", CLEAN)
     with pytest.raises(InputError, match="holds 2 files"):
@@ -113,20 +115,111 @@ def test_a_stray_byte_is_traced_to_its_line(tmp_path):
 def test_parquet_in_batches_and_with_no_rows(tmp_path, monkeypatch):
     monkeypatch.setattr(parquet, "BATCH_CELLS", 3)
     path = tmp_path / "t.parquet"
-    duckdb.sql("FROM range(10)").write_parquet(str(path))
+    pd.DataFrame({"n": range(30)}).to_parquet(path)
     table = read_table(path, Format())
-    assert table.numbers(0).tolist() == (table.lines - 1).tolist() == list(range(10))
-    duckdb.sql("FROM range(0)").write_parquet(str(path))
+    assert table.numbers(0).tolist() == (table.lines - 1).tolist() == list(range(30))
+    pd.DataFrame({"n": []}).to_parquet(path)
     with pytest.raises(InputError, match="has no rows"):
         read_table(path, Format())
 
 
 def test_parquet_whose_name_looks_like_a_pattern_or_a_query(tmp_path):
     (tmp_path / "t.csv").write_text(CLEAN, encoding="utf-8")
-    duckdb.read_csv(str(tmp_path / "t.csv")).write_parquet(str(tmp_path / "t.parquet"))
+    pd.read_csv(tmp_path / "t.csv").to_parquet(tmp_path / "t.parquet")
     (tmp_path / "a=1").mkdir()
     path = (tmp_path / "t.parquet").rename(tmp_path / "a=1" / "it's [1].parquet")
     assert_clean(read_table(path, Format()))
+
+
+def test_a_folder_of_parquet_parts(tmp_path):
+    for k in range(12):  # a part with a missing value has floats where the others have integers
+        (folder := tmp_path / f"site={'ab'[k > 10]}").mkdir(exist_ok=True)
+        pd.DataFrame({"n": [np.nan if k == 3 else k]}).to_parquet(folder / f"part.{k}.parquet")
+    (tmp_path / "_SUCCESS").touch()
+    table = read_table(tmp_path, Format())
+    np.testing.assert_array_equal(table.numbers(0), [0, 1, 2, np.nan, *range(4, 12)])
+    assert table.columns[table.find("site")].texts() == [*"a" * 11, "b"]
+    pd.DataFrame({"n": [1], "m": [2]}).to_parquet(folder / "other.parquet")
+    with pytest.raises(InputError, match="has the column 'm'"):
+        read_table(tmp_path, Format())
+
+
+def test_the_sheet_is_a_visible_one_or_the_one_asked_for(tmp_path):
+    book = openpyxl.Workbook()
+    for k, sheet_ in enumerate([book.active, book.create_sheet("Now"), book.create_sheet("Plan")]):
+        sheet_.append(["x", "y"])
+        sheet_.append([k, k])
+    book.worksheets[0].sheet_state, book.active = "hidden", 1
+    book.save(path := tmp_path / "t.xlsx")
+    assert "'Now' was read" in read_table(path, Format()).notes[0]
+    found = [read_table(path, Format(sheet=name)).numbers(0)[0] for name in ("Sheet", None, "plan")]
+    assert found == [0, 1, 2]
+    with pytest.raises(InputError, match="Its sheets are 'Sheet', 'Now', 'Plan'"):
+        read_table(path, Format(sheet="Then"))
+
+
+@pytest.mark.parametrize(
+    ("stored", "expected"),
+    [
+        ("><f>A2*2</f><v>3</v>", "3"),
+        (' t="str"><f>""</f><v></v>', ""),
+        ("><f>A2*2</f><v/>", None),
+        ("><f>A2*2</f><v>0</v>", None),  # as XlsxWriter leaves it
+    ],
+)
+def test_a_formula_needs_a_stored_value(tmp_path, stored, expected):
+    book = openpyxl.Workbook()
+    for row in [["x", "y"], [1.5, "=A2*2"], [0, 0]]:
+        book.active.append(row)
+    book.save(tmp_path / "draft.xlsx")
+    with (
+        zipfile.ZipFile(tmp_path / "draft.xlsx") as draft,
+        zipfile.ZipFile(path := tmp_path / "t.xlsx", "w") as final,
+    ):
+        for name in draft.namelist():
+            final.writestr(
+                name, re.sub('(?<=r="B2").*?(?=</c>)', stored, draft.read(name).decode())
+            )
+    if expected is None:
+        with pytest.raises(InputError, match="cell B2: this formula has no stored value"):
+            read_table(path, Format())
+    else:
+        assert read_table(path, Format()).columns[1].texts() == [expected, "0"]
+
+
+@pytest.mark.parametrize(
+    ("content", "lines"),
+    [
+        ("Title,\n,\nx,y\n,\n1,2\n\n \n,\n3,4\n,\n,\n", [4, 5, 8, 9]),
+        ("x\ty\n1\t2\n\t\n3\t4\n\t\nTotal\t6\n", [2, 3, 4]),
+        ('x\n1\n""\n\n2\n', [2, 3, 5]),
+        (",\n1,2\n3,4\n", [1, 2, 3]),
+        ("x,y\n" + "1,2\n,\n" * 300, list(range(2, 601))),
+    ],
+)
+def test_empty_rows_inside_the_data_can_be_kept(tmp_path, monkeypatch, content, lines):
+    monkeypatch.setattr(sheet, "BATCH_CELLS", 1)
+    table = table_of(tmp_path, content, names=("x",), keeps_empty_rows=True)
+    assert table.lines.tolist() == lines
+    skipping = table_of(tmp_path, content, names=("x",))
+    assert skipping.lines.tolist() == table.lines[~np.isnan(table.numbers(0))].tolist()
+    assert f"place: {len(table) - len(skipping)}." in table.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("content", "cells"),
+    [
+        ('w,y\n"\\,x",1\n"a\\,",2\n', ["\\,x", "a\\,"]),
+        ("w,y\na\\,1\nb\\,2\n", ["a\\", "b\\"]),
+        ("w,y\n" + "'x',1\n" * 120 + '\'tis,2\n"a,b",3\n', ["'x'"] * 120 + ["'tis", "a,b"]),
+        ('w,y\n"a \\"b\\" c",1\nd,2\n', ['a "b" c', "d"]),
+        ("w,y\na\\,b,1\nd,2\ne,3\n", ["a,b", "d", "e"]),
+        ("w,y\n'a, b',1\nd,2\ne,3\n", ["a, b", "d", "e"]),
+        ("'w','y'\n'a','1'\n'd','2'\n", ["a", "d"]),
+    ],
+)
+def test_backslashes_and_single_quotes_are_text_wherever_they_can_be(tmp_path, content, cells):
+    assert table_of(tmp_path, content, names=("y",)).columns[0].texts() == cells
 
 
 def test_workbook(tmp_path):
@@ -236,7 +329,7 @@ def test_batches_keep_order_and_allow_late_quotes(tmp_path, monkeypatch):
     assert max(map(len, batches)) <= 101
     table = read_table(path, Format())
     assert table.numbers(0).tolist() == list(range(300))
-    assert table.cells[-1, 1] == "b, c"
+    assert table.columns[1].texts()[-1] == "b, c"
 
 
 @pytest.mark.parametrize("separator", ",;\t")
@@ -249,13 +342,13 @@ def test_long_prose_in_a_cell_does_not_hide_the_separator(
     with (tmp_path / "t.csv").open("w", newline="") as stream:
         rows = [[k + 0.5, text, k % 2] for k, text in enumerate(texts)]
         csv.writer(stream, delimiter=separator).writerows([["x", "text", "y"], *rows])
-    assert read_table(tmp_path / "t.csv", Format(names=names)).cells[:, 1].tolist() == texts
+    assert read_table(tmp_path / "t.csv", Format(names=names)).columns[1].texts() == texts
 
 
 def test_apostrophes_between_tabs_are_not_quotes(tmp_path):
     texts = ["'tis so", "the cats'", "'big' cat", "'so'"] * 5
     table = table_of(tmp_path, "text\ty\n" + "".join(f"{text}\t1\n" for text in texts))
-    assert table.cells[:, 0].tolist() == texts
+    assert table.columns[0].texts() == texts
 
 
 @given(
@@ -267,4 +360,4 @@ def test_what_the_csv_module_writes_is_read_back(tmp_path_factory, words, separa
     with path.open("w", newline="", encoding="utf-8") as stream:
         rows = [[k + 0.5, word, k % 2] for k, word in enumerate(words)]
         csv.writer(stream, delimiter=separator).writerows([["n", "word", "y"], *rows])
-    assert read_table(path, Format(names=("y",))).cells[:, 1].tolist() == words
+    assert read_table(path, Format(names=("y",))).columns[1].texts() == words

@@ -7,10 +7,10 @@ from sklearn.pipeline import make_pipeline
 
 import dualgap
 from dualgap.files.libsvm.data import read_batches
+from dualgap.tables.arrow import table_of
 from dualgap.tables.dataset import Roles, prepare
 from dualgap.tables.model import TableModel
 from dualgap.tables.schema import Columns
-from dualgap.tables.table import Table
 from dualgap.tables.training import Recipe
 
 # The kept files were fitted to these rows, so they must never change.
@@ -25,7 +25,7 @@ TABLE = {
 
 
 def _of_table(y, estimator):
-    return _trained(Table.of_columns(TABLE | {"y": y}), "y", estimator)
+    return _trained(table_of(TABLE | {"y": y}), "y", estimator)
 
 
 def _of_libsvm_text():

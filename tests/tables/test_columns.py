@@ -14,12 +14,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 
 from dualgap.core.errors import InputError
+from dualgap.tables.arrow import table_of
 from dualgap.tables.cells import category_key, readings
 from dualgap.tables.encoder import MAX_CATEGORIES, Encoder
 from dualgap.tables.inference import choose_columns, describe
 from dualgap.tables.schema import ABSENT, UNSEEN
 from dualgap.tables.scores import ClassScore, ErrorScore
-from dualgap.tables.table import Table
 from dualgap.tables.target import describe_target
 from dualgap.tables.training import folds
 
@@ -27,7 +27,7 @@ rng = np.random.default_rng(0)
 
 
 def column(cells, name="x"):
-    return Table.of_columns({name: cells})
+    return table_of({name: cells})
 
 
 @given(st.floats(-1e15, 1e15))
@@ -49,6 +49,19 @@ def test_spellings_of_one_category():
     assert len(set(map(category_key, ["a", "A", "9" * 18, "9" * 17 + "8"]))) == 4
 
 
+@pytest.mark.parametrize("codes", [["1.1", "1.10"], ["1.1", "1.10", "1.2", "1.3"], ["07", "7"]])
+def test_codes_that_are_equal_as_numbers_stay_apart(codes):
+    target = describe_target(column(codes * 5), 0, None, (), False)
+    assert target.categories == tuple(codes)
+    assert target.read(column(codes), 0).tolist() == list(range(len(codes)))
+
+
+def test_a_code_in_another_spelling_is_known_unless_it_fits_several():
+    described = describe(column(["1.1", "1.10", "2.5", "07", "no checking"]), 0, (), True)
+    found = described.read(column(["2.50", "7", "'no checking'", "1.100"]), 0)
+    assert found.tolist() == [2, 3, 4, UNSEEN]
+
+
 def test_categories_keep_their_commonest_spelling_and_know_new_ones():
     table = column(["male", "Male", "Male", "F", "NA", "none"])
     described = describe(table, 0, (), False)
@@ -59,7 +72,7 @@ def test_categories_keep_their_commonest_spelling_and_know_new_ones():
 
 def test_columns_that_cannot_help_are_left_out():
     n = 60
-    table = Table.of_columns(
+    table = table_of(
         {
             "k": range(1, n + 1),
             "CustomerId": rng.permutation(n) + 1000,
@@ -128,7 +141,7 @@ def test_a_column_of_plain_numbers_reads_as_its_cells_do_one_by_one(cells, decim
 
 
 def test_names_match_across_case_spaces_and_underscores():
-    table = Table.of_columns({"Bill Length": [1], "a": [2], "A": [3]})
+    table = table_of({"Bill Length": [1], "a": [2], "A": [3]})
     assert [table.find(name) for name in ("bill_length", "BillLength", "a", "A")] == [0, 0, 1, 2]
 
 

@@ -1,42 +1,36 @@
 """Writing the predictions for a file, batch by batch."""
 
-import csv
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
+from dualgap.cli.outputs import Output, Results
 from dualgap.cli.saved_model import Batch
-from dualgap.cli.terminal import printable
 from dualgap.core.arrays import Rows
 from dualgap.core.errors import InputError
-from dualgap.tables.cells import quoted, readings
+from dualgap.tables.cells import quoted
 from dualgap.tables.schema import UNSEEN, Columns
 from dualgap.tables.scores import new_score
 from dualgap.tables.small_jobs import uncompiled_if_small
 
-_FORMULA = re.compile(r"[\s\0]*(=|[-+@][-+]*[^-+])")
-
 
 @dataclass(frozen=True)
 class Extras:
-    """What is written beside the predictions, and whether all of it goes to a terminal."""
+    """What is written beside the predictions."""
 
     keep: Sequence[str]
     probabilities: bool
     decision: bool
-    terminal: bool
 
 
 def write_predictions(
-    batches: Iterable[Batch], extras: Extras, stream: IO[str], tell: Callable[[str], None]
+    batches: Iterable[Batch], extras: Extras, output: Output, tell: Callable[[str], None]
 ) -> dict[str, Any]:
-    """Write one line of CSV per row, and return the summary that `--json` prints."""
-    writer = csv.writer(stream, lineterminator="\n")
+    """Write one row of results per row, and return the summary that `--json` prints."""
     rows, score = 0, None
     notes: list[str] = []
     unseen: Counter[str] = Counter()
@@ -45,11 +39,8 @@ def write_predictions(
         encoded = model.encode(batch.X)
         vectors = len(getattr(model.estimator, "support_", ()))
         predicted = uncompiled_if_small(model.predict_encoded, encoded, vectors)
-        columns = _columns(batch, encoded, predicted, extras)
-        if score is None:
-            score = new_score(model.target)
-            writer.writerow(_as_text(name, extras) for name in columns)
-        writer.writerows(zip(*columns.values(), strict=True))
+        output.write(_columns(batch, encoded, predicted, extras))
+        score = score or new_score(model.target)
         if batch.y is not None:
             present = model.target.is_present(batch.y)
             score.add(batch.y[present], predicted[present])
@@ -70,22 +61,18 @@ def write_predictions(
         "classes": model.target.categories,
         "scored_rows": score.rows,
         "score": score.summary() if score.rows else None,
-        "notes": notes,
+        "notes": notes + output.notes(),
     }
 
 
-def _columns(
-    batch: Batch, encoded: Rows, predicted: np.ndarray, extras: Extras
-) -> dict[str, list[Any]]:
+def _columns(batch: Batch, encoded: Rows, predicted: np.ndarray, extras: Extras) -> Results:
     estimator, classes = batch.model.estimator, batch.model.target.categories
-    if classes is not None:
-        predicted = np.array([_as_text(name, extras) for name in classes], object)[predicted]
-    results = {"prediction": predicted.tolist()}
+    results = {"prediction": predicted if classes is None else np.array(classes, object)[predicted]}
     if extras.probabilities:
         if classes is None or not hasattr(estimator, "predict_proba"):
             raise InputError("This model has no probabilities: train a classifier --probability.")
         names = [f"probability_{name}" for name in classes]
-        results |= zip(names, estimator.predict_proba(encoded).T.tolist(), strict=True)
+        results |= zip(names, estimator.predict_proba(encoded).T, strict=True)
     if extras.decision:
         if classes is None:
             raise InputError("A regression has no decision values beyond its predictions.")
@@ -93,17 +80,9 @@ def _columns(
         names = [f"decision_{name}" for name in classes] if len(classes) > 2 else ["decision"]
         if len(classes) > 2 and getattr(estimator, "decision_function_shape", None) == "ovo":
             names = [f"decision_{a}_vs_{b}" for a, b in combinations(classes, 2)]
-        results |= zip(names, values.T.tolist(), strict=True)
+        results |= zip(names, values.T, strict=True)
     kept = {}
     for position in map(batch.table.find, extras.keep):
         name = batch.table.names[position]
-        cells = batch.table.cells[:, position].tolist()
-        kept[f"{name} (input)" if name in results else name] = [_as_text(c, extras) for c in cells]
-    return kept | results
-
-
-def _as_text(cell: str, extras: Extras) -> str:
-    """Return `cell` so that a spreadsheet does not run it as a formula, nor a terminal as codes."""
-    if extras.terminal:
-        return printable(cell)
-    return f"'{cell}" if _FORMULA.match(cell) and not readings(cell) else cell
+        kept[f"{name} (input)" if name in results else name] = batch.table.columns[position]
+    return {**kept, **results}

@@ -33,7 +33,7 @@ def training(summary: dict[str, Any], certificate: Certificate) -> str:
     parts = [
         _fields([*_reading(summary["read"]), ("Task", task), ("Model", _model(summary["model"]))]),
         scores(f"Scores on {method}", held_out["score"], held_out["baseline"], classes),
-        _advice(held_out["score"], held_out["baseline"]),
+        _advice(held_out["score"], held_out["baseline"], summary["model"]),
         repr(certificate),
         printable(f"Saved to {saved}." if saved else "Not saved: give -o MODEL to keep the model."),
     ]
@@ -75,11 +75,15 @@ def grid(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(lines)
 
 
-def _advice(score: dict[str, Any], baseline: dict[str, Any]) -> str:
+def _advice(score: dict[str, Any], baseline: dict[str, Any], model: dict[str, Any]) -> str:
     if "rmse" in score:
         return "The model does no better than the mean." * (score["rmse"] >= baseline["rmse"])
     if score["balanced_accuracy"] < baseline["balanced_accuracy"] + 0.05:
-        return "The model hardly tells the classes apart. --tune, or --balanced, may help."
+        sizes = [sum(row) for row in score["confusion"]]
+        uneven = max(sizes) > 1.5 * min(sizes) and not model["parameters"].get("class_weight")
+        untried = ["--tune"] * (not model["tuned"]) + ["--balanced"] * uneven
+        cure = f"{' or '.join(untried)} may help." if untried else "It may need other columns."
+        return f"The model hardly tells the classes apart. {cure}"
     return ""
 
 

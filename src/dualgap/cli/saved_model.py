@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +15,9 @@ import dualgap
 from dualgap.core.arrays import Rows
 from dualgap.core.errors import InputError
 from dualgap.files import load
+from dualgap.files.libsvm.data import shown_first_index, unknown_first_index
+from dualgap.files.libsvm.estimator import read_estimator
+from dualgap.files.models.container import is_container
 from dualgap.files.reader import Format, read_batches, read_table
 from dualgap.problems.certificate import Certificate
 from dualgap.tables.cells import quoted
@@ -32,18 +36,26 @@ class Batch(NamedTuple):
 
 
 class SavedModel:
-    """The model in `path`. `target` and `missing` are what the user says about the columns."""
+    """The model in `path`. The other arguments are what the user says about the columns."""
 
-    def __init__(self, path: Path, target: str | None, missing: tuple[str, ...] = ()) -> None:
-        self.saved, self.target, self.missing = load(path), target, missing
+    def __init__(
+        self, path: Path, target: str | None, first_index: int | None, missing: tuple[str, ...] = ()
+    ) -> None:
+        self.target, self.first_index, self.missing = target, first_index, missing
+        if is_container(path):
+            self.saved = load(path)
+        else:  # a LIBSVM model, whose indices are those of its data
+            self.saved, self.first_index = read_estimator(path, None, first_index)
+        if isinstance(self.saved, Pipeline):
+            self.saved.set_output(transform="default")
         # The columns are matched by name here, so the estimator is given plain arrays.
         warnings.filterwarnings("ignore", "X does not have valid feature names")
 
     def batches(self, path: Path, told: Format) -> Iterator[Batch]:
         """Yield the rows of `path`, in batches of bounded size."""
-        model = None
-        for table in read_batches(path, self._expecting(told)):
-            model = model or self._suited_to(table)
+        tables = read_batches(path, replace(self._expecting(told), keeps_empty_rows=True))
+        model, tables = self._suited_to(tables)
+        for table in tables:
             yield self._read(model, table)
 
     def certify(self, path: Path, told: Format) -> Certificate:
@@ -51,7 +63,7 @@ class SavedModel:
         if not hasattr(self.saved, "certificate_") and hasattr(self.saved, "model_"):
             raise InputError("A LIBSVM model cannot be certified: its file does not record C.")
         table = read_table(path, self._expecting(told))
-        _, model, X, y = self._read(self._suited_to(table), table)
+        _, model, X, y = self._read(self._suited_to(iter([table]))[0], table)
         estimator, classes = model.estimator, getattr(model.estimator, "classes_", None)
         if classes is None and not is_regressor(estimator):
             return dualgap.certify(estimator, model.encode(X), None)
@@ -78,11 +90,15 @@ class SavedModel:
             told = replace(told, has_header=False)  # a wrong guess would lose the first row
         return replace(told, names=names)
 
-    def _suited_to(self, table: Table) -> TableModel:
-        model = self.saved
+    def _suited_to(self, tables: Iterator[Table]) -> tuple[TableModel, Iterator[Table]]:
+        """Return the model as one of these `tables`, and all of them again."""
+        model, table = self.saved, next(tables)
+        seen, first_index = [table], self.first_index
         if not isinstance(model, TableModel):
             position = None if self.target is None else table.find(self.target)
-            model = _around(model, table, position)
+            if table.indexed is not None and first_index is None:
+                first_index = _first_index(seen, tables, model.n_features_in_)
+            model = _around(model, table, position, first_index or 0)
 
         def told(column: Column) -> Column:
             return replace(column, missing=column.missing + self.missing)
@@ -90,7 +106,7 @@ class SavedModel:
         features = model.features
         if isinstance(features, Columns):
             features = replace(features, columns=tuple(map(told, features.columns)))
-        return replace(model, features=features, target=told(model.target))
+        return replace(model, features=features, target=told(model.target)), chain(seen, tables)
 
     def _read(self, model: TableModel, table: Table) -> Batch:
         X = model.read(table)
@@ -102,7 +118,16 @@ class SavedModel:
         return Batch(table, model, X, None if unknown else model.read_target(table))
 
 
-def _around(saved: Any, table: Table, target: int | None) -> TableModel:
+def _first_index(seen: list[Table], others: Iterator[Table], n_features: int) -> int:
+    """Return the first index of LIBSVM text. Move batches to `seen` until one of them shows it."""
+    while (shown := shown_first_index(seen[-1].indexed.indices, n_features)) is None:
+        if (table := next(others, None)) is None:
+            raise unknown_first_index(seen[0].source, n_features, "--first-index ")
+        seen.append(table)
+    return shown
+
+
+def _around(saved: Any, table: Table, target: int | None, first_index: int) -> TableModel:
     """Return an estimator or a pipeline that was saved from Python as a model of `table`."""
     encoder, estimator = None, saved
     if isinstance(saved, Pipeline):
@@ -112,7 +137,7 @@ def _around(saved: Any, table: Table, target: int | None) -> TableModel:
     if table.indexed is not None:
         if count > 2**24:
             raise InputError(f"This model has {count:,} features; use dualgap svm-predict.")
-        features = Indexed(np.arange(1, count + 1), encoder is not None and count <= 10_000)
+        features = Indexed(np.arange(count) + first_index, encoder is not None and count <= 10_000)
     elif hasattr(saved, "feature_names_in_") and table.has_header:
         columns = tuple(Column(name, k) for k, name in enumerate(saved.feature_names_in_))
         features = Columns(columns, count, True)
@@ -133,11 +158,11 @@ def _around(saved: Any, table: Table, target: int | None) -> TableModel:
 def _check_complete(model: TableModel, table: Table, X: Rows) -> None:
     """Refuse what only the preprocessing of `dualgap train` can handle."""
     if isinstance(model.features, Indexed):
-        indices, count = table.indexed.indices, len(model.features.indices)
-        if (beyond := (indices < 1) | (indices > count)).any():
+        indices, (first, last) = table.indexed.indices, model.features.indices[[0, -1]]
+        if (beyond := (indices < first) | (indices > last)).any():
             line = table.lines[table.indexed.indptr.searchsorted(beyond.argmax(), "right") - 1]
             raise InputError(
-                f"{table.source}, line {line}: the model has features 1 to {count}, but not "
+                f"{table.source}, line {line}: the model has features {first} to {last}, but not "
                 f"{indices[beyond.argmax()]}. For a LIBSVM model, use dualgap svm-predict."
             )
     elif np.isnan(X).any() and np.isnan(model.encode(X)).any():

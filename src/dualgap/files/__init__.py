@@ -1,6 +1,7 @@
 """Reading and writing: tables, LIBSVM's text formats and model files."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +41,9 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     container.write(Path(path), tree, arrays)
 
 
-def load(path: str | os.PathLike[str], *, n_features: int | None = None) -> Any:
+def load(
+    path: str | os.PathLike[str], *, n_features: int | None = None, first_index: int | None = None
+) -> Any:
     """Read a model that `save`, `dualgap train` or LIBSVM's `svm-train` wrote.
 
     Nothing in the file is run, and every shape and index is checked.
@@ -51,6 +54,10 @@ def load(path: str | os.PathLike[str], *, n_features: int | None = None) -> Any:
     n_features : int, optional
         The width of the rows, for a LIBSVM model, whose file does not say. By default it is the
         highest index among the support vectors.
+    first_index : {0, 1}, optional
+        For a model of LIBSVM text, the index of the rows' first column. By default it is 0 if the
+        model has a feature 0, and otherwise 1. It must be given with `n_features` if the model
+        has neither feature 0 nor feature `n_features`.
 
     Returns
     -------
@@ -66,14 +73,18 @@ def load(path: str | os.PathLike[str], *, n_features: int | None = None) -> Any:
     from dualgap.files.models import checks, codec, container
 
     path = Path(path)
+    if first_index not in (None, 0, 1):
+        raise InputError(f"first_index must be 0 or 1, not {first_index!r}.")
     if not container.is_container(path):
         from dualgap.files.libsvm.estimator import read_estimator
 
-        return read_estimator(path, n_features)
+        return read_estimator(path, n_features, first_index)[0]
     tree, arrays = container.read(path)
     try:
         model = codec.decode(tree, arrays)
         checks.check_model(model)
     except InputError as error:
         raise InputError(f"{path} is damaged: {error}.") from None
+    if first_index is not None and hasattr(getattr(model, "features", None), "first_index"):
+        return replace(model, features=replace(model.features, first_index=int(first_index)))
     return model

@@ -25,6 +25,8 @@ def check_output(output: Path | None, *inputs: Path | None) -> None:
         both_exist = output.is_file() and path.is_file()
         if output.samefile(path) if both_exist else output.absolute() == path.absolute():
             raise InputError(f"Writing {output} would overwrite {path}; choose another name.")
+        if path.is_dir() and output.resolve().is_relative_to(path.resolve()):
+            raise InputError(f"Writing {output} would change the table in {path}; write elsewhere.")
 
 
 @contextmanager

@@ -12,6 +12,8 @@ from dualgap.files.sheets.workbook import read_workbook
 from dualgap.files.text import read_lines
 from dualgap.tables.table import Table
 
+PARQUET_SUFFIXES = ".parquet", ".pq"
+
 
 @dataclass(frozen=True)
 class Format:
@@ -21,7 +23,9 @@ class Format:
     separator: str | None = None
     decimal: str | None = None
     has_header: bool | None = None
+    sheet: str | None = None
     names: tuple[str, ...] = ()  # some that the header should hold
+    keeps_empty_rows: bool = False  # those inside the data; a blank line is never a row
 
 
 def read_table(path: Path, told: Format) -> Table:
@@ -34,15 +38,19 @@ def read_batches(path: Path, told: Format) -> Iterator[Table]:
     suffix = path.suffix.lower()
     if suffix in (".xls", ".ods"):
         raise InputError(f"{path}: this kind of workbook cannot be read; save it as xlsx or CSV.")
-    if suffix in (".parquet", ".pq"):
+    is_workbook = suffix in (".xlsx", ".xlsm")
+    if told.sheet is not None and not is_workbook:
+        raise InputError(f"{path} is not a workbook, so --sheet does not apply.")
+    if suffix in PARQUET_SUFFIXES or path.is_dir():
         from dualgap.files.parquet import read_parquet
 
-        return read_parquet(path)
-    if suffix in (".xlsx", ".xlsm"):
-        return read_workbook(path).batches(told.names, told.has_header, told.decimal)
-    lines = read_lines(path, told.encoding)
-    head = list(islice(lines, 100))
-    if told.separator is None and libsvm.looks_like_libsvm(head):
-        return libsvm.read_batches(str(path), chain(head, lines), labelled=False)
-    sheet = read_delimited(str(path), head, lines, told.separator, told.names)
-    return sheet.batches(told.names, told.has_header, told.decimal)
+        return read_parquet(path, told.decimal)
+    if is_workbook:
+        sheet = read_workbook(path, told.sheet)
+    else:
+        lines = read_lines(path, told.encoding)
+        head = list(islice(lines, 100))
+        if told.separator is None and libsvm.looks_like_libsvm(head):
+            return libsvm.read_batches(str(path), chain(head, lines), labelled=False)
+        sheet = read_delimited(str(path), head, lines, told.separator, told.names)
+    return sheet.batches(told.names, told.has_header, told.decimal, told.keeps_empty_rows)

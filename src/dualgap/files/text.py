@@ -41,7 +41,7 @@ def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:
 
 
 def _open_bytes(path: Path) -> IO[bytes]:
-    if path.suffix.lower() != ".zip":
+    if not (path.suffix.lower() == ".zip" or (path.is_file() and zipfile.is_zipfile(path))):
         return xopen(str(path), "rb", threads=0)
     with zipfile.ZipFile(path) as archive:  # a member stays open until it is closed itself
         names = [name for name in archive.namelist() if not re.search("^__MACOSX/|/$", name)]

@@ -78,15 +78,26 @@ def name_key(name: str) -> str:
 def category_key(cell: str, decimal: str | None = ".") -> str:
     """Return what is the same for all spellings of a category, such as `+1` and `1.0`.
 
-    Codes of one or two letters keep their case, since `a` and `A` may well be two categories.
+    Other codes stay apart even if they are equal as numbers, as `1.1` and `1.10` or `07` and `7`
+    do. Codes of one or two letters keep their case, since `a` and `A` may well be two categories.
     """
-    values = readings(cell)
-    if values:
+    text = " ".join(unicodedata.normalize("NFKC", cell).split())
+    number = text.replace("−", "-")
+    for mark in ",." if decimal == "," else ".,":
+        if _SPELLINGS[mark].fullmatch(number):
+            digits = re.sub(r"^\+|\.0*$", "", number.translate(_PLAIN[mark]))
+            return "0" if digits in ("", "-", "-0") else digits
+    text = text.removesuffix(".") or cell
+    return text if len(text) <= 2 and text.lower() != "no" else text.casefold()
+
+
+def loose_key(cell: str, decimal: str | None = ".") -> str:
+    """Return what is the same for cells that are equal as numbers, or but for case and quotes."""
+    if values := readings(cell):
         value = values.get(decimal or ".", next(iter(values.values())))
         if abs(value) < 2**53:  # longer codes differ in digits that a float drops
-            return repr(value + 0.0).removesuffix(".0")
-    text = " ".join(unicodedata.normalize("NFKC", cell).split()).removesuffix(".") or cell
-    return text if len(text) <= 2 and text.lower() != "no" else text.casefold()
+            return repr(value + 0.0)
+    return category_key(cell.strip("'") or cell, decimal).casefold()
 
 
 def quoted(text: str) -> str:

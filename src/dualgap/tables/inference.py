@@ -62,7 +62,10 @@ def describe(table: Table, position: int, missing: tuple[str, ...], categorical:
 
 
 def _texts(table: Table, position: int, absent: set[str]) -> Counter[str]:
-    counts = Counter(table.cells[:, position].tolist())
+    texts, which = table.columns[position].distinct
+    counts: Counter[str] = Counter()
+    for text, count in zip(texts, np.bincount(which).tolist(), strict=True):
+        counts[text] += count
     return Counter({text: count for text, count in counts.items() if text.lower() not in absent})
 
 
@@ -84,7 +87,8 @@ def _holds_numbers(table: Table, position: int, missing: tuple[str, ...]) -> boo
         return not words.any()
     numbers = values[~np.isnan(values)]
     varied = len(np.unique(numbers)) > min(12, len(numbers) / 2)
-    few_words = len(set(table.cells[words, position].tolist())) <= min(2, len(numbers) // 2)
+    which = table.columns[position].distinct[1]
+    few_words = len(np.unique(which[words])) <= min(2, len(numbers) // 2)
     least_share = 0.9 if (numbers == np.rint(numbers)).all() else 0.25  # codes have no fractions
     return varied and (few_words or len(numbers) >= least_share * (len(numbers) + words.sum()))
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from dualgap.core.arrays import Rows
 from dualgap.core.errors import InputError
@@ -39,7 +38,7 @@ class TableModel:
         Parameters
         ----------
         rows : DataFrame or dict of columns
-            For a model of LIBSVM text, a matrix whose first column is feature 1.
+            For a model of LIBSVM text, a matrix; `load` says which feature comes first.
         """
         predicted = self.predict_encoded(self.transform(rows))
         classes = self.target.categories
@@ -48,12 +47,12 @@ class TableModel:
     def transform(self, rows: Any) -> Rows:
         """Return `rows`, as `predict` takes them, in the form that `estimator` takes."""
         if isinstance(self.features, Indexed):
-            X = sp.csr_matrix(rows, dtype=float)
-            shifted = sp.hstack([sp.csr_matrix((X.shape[0], 1)), X], "csr")
-            return self.encode(self.features.select(shifted))
+            return self.encode(self.features.of_matrix(rows))
         if not (isinstance(rows, Mapping) or hasattr(rows, "columns")):
             raise InputError("This model matches columns by name: pass a DataFrame or a dict.")
-        return self.encode(self.read(Table.of_columns(rows)))
+        from dualgap.tables.arrow import table_of
+
+        return self.encode(self.read(table_of(rows)))
 
     def feature_names(self) -> list[str]:
         """Return the name of each column that `transform` gives."""

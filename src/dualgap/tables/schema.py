@@ -5,13 +5,14 @@ they are missing, and a category becomes its index in a list.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from dualgap.core.arrays import Indices, Mask, Rows
 from dualgap.core.errors import InputError
-from dualgap.tables.cells import MISSING, category_key
+from dualgap.tables.cells import MISSING, category_key, loose_key
 from dualgap.tables.table import Table
 
 ABSENT, UNSEEN = -1, -2
@@ -32,16 +33,19 @@ class Column:
         """Return the numbers, or the categories' codes, of the cells at `position`."""
         if self.categories is None:
             return table.numbers(position, self.missing, self.unit)
-        keys = [category_key(category) for category in self.categories]
-        codes = {key.casefold(): k for k, key in enumerate(keys)}
-        codes |= {key: k for k, key in enumerate(keys)}
+        exact = {category_key(category): k for k, category in enumerate(self.categories)}
+        loose: dict[str, int] = {}
+        for k, key in enumerate(map(loose_key, self.categories)):
+            loose[key] = UNSEEN if key in loose else k  # 1.100 is neither 1.1 nor 1.10
 
         def code(text: str) -> int:
-            key = category_key(text, table.decimal)
-            absent = text.lower() in MISSING or text.lower() in self.missing
-            return codes.get(key, ABSENT if absent else codes.get(key.casefold(), UNSEEN))
+            if (key := category_key(text, table.decimal)) in exact:
+                return exact[key]
+            if text.lower() in MISSING or text.lower() in self.missing:
+                return ABSENT
+            return loose.get(loose_key(text, table.decimal), UNSEEN)
 
-        texts, which = table.distinct(position)
+        texts, which = table.columns[position].distinct
         return np.array([code(text) for text in texts], np.intp)[which]
 
     def is_present(self, values: np.ndarray) -> Mask:
@@ -73,7 +77,7 @@ class Columns:
         """Return where `column` is in `table`: by name, or by position if either has no header."""
         if self.has_header and table.has_header:
             return table.named(column.name)
-        spare = len(table.names) == self.width + 1 and (table.cells[:, -1] == "").all()
+        spare = len(table.names) == self.width + 1 and table.columns[-1].distinct[0] == [""]
         if len(table.names) == self.width or spare:
             return column.position
         if target is not None and len(table.names) == self.width - 1:
@@ -88,10 +92,14 @@ class Columns:
 
 @dataclass(frozen=True, eq=False)
 class Indexed:
-    """The features of LIBSVM text: the `indices` that training saw, in rising order."""
+    """The features of LIBSVM text: the `indices` that training saw, in rising order.
+
+    A matrix starts with the feature `first_index`, or with feature 0 if training saw that.
+    """
 
     indices: Indices
     dense: bool
+    first_index: int = 1
 
     @classmethod
     def of(cls, X: Rows) -> "Indexed":
@@ -104,6 +112,13 @@ class Indexed:
         if table.indexed is None:
             raise InputError(f"{table.source} is not LIBSVM text, which the model needs.")
         return self.select(table.indexed)
+
+    def of_matrix(self, matrix: Any) -> Rows:
+        """Return one column per index, from a matrix whose columns are consecutive features."""
+        X = sp.csr_matrix(matrix, dtype=float)
+        first = self.first_index if self.indices.all() else 0
+        shape = X.shape[0], X.shape[1] + first
+        return self.select(sp.csr_matrix((X.data, X.indices + first, X.indptr), shape))
 
     def select(self, X: Rows) -> Rows:
         """Return `X[:, indices]`, in time and memory that do not grow with the width of `X`."""

@@ -1,8 +1,7 @@
-"""Rows of a file, as the text that was typed."""
+"""Rows of a file or a data frame, column by column."""
 
 import difflib
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,21 +11,21 @@ import scipy.sparse as sp
 
 from dualgap.core.arrays import Floats, Indices, Mask, Rows
 from dualgap.core.errors import InputError
-from dualgap.tables.cells import (
-    MAX_NUMBER,
-    MISSING_NUMBER,
-    name_key,
-    plain_numbers,
-    quoted,
-    readings,
-)
+from dualgap.tables.cells import MAX_NUMBER, MISSING_NUMBER, name_key, quoted, readings
+from dualgap.tables.series import Series
 
 BATCH_CELLS = 2**18
 
 
-def as_cells(rows: Sequence[Sequence[str]]) -> np.ndarray:
-    """Return rows of text as the `cells` of a table."""
-    return np.strings.strip(np.array(rows, np.dtypes.StringDType()))
+def distinct_names(header: Iterable[str]) -> tuple[str, ...]:
+    """Return a name for each column, even where the `header` has none or repeats one."""
+    names: dict[str, None] = {}
+    for k, name in enumerate(header, 1):
+        name = name or f"column {k}"
+        while name in names:
+            name = f"{name} (column {k})"
+        names[name] = None
+    return tuple(names)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,18 +36,18 @@ class Table:
     ----------
     source : the file's name, for messages
     names : each column's name; "column 3" where it has none
-    cells : rows × columns of text, without spaces around it
+    columns : each column's cells
     lines : where each row stands in the file
     has_header : whether the file names its columns
     decimal : the decimal mark, or None if the file leaves it open
-    indexed : the features of LIBSVM text, by index; `cells` then holds only the labels
-    notes : what the reader left out
+    indexed : the features of LIBSVM text, by index; `columns` then holds only the labels
+    notes : what the reader chose, or left out
     unit : what `lines` counts
     """
 
     source: str
     names: tuple[str, ...]
-    cells: np.ndarray
+    columns: tuple[Series, ...]
     lines: Indices
     has_header: bool = True
     decimal: str | None = "."
@@ -60,31 +59,23 @@ class Table:
     def join(cls, batches: Sequence["Table"]) -> "Table":
         """Return the batches of one file as one table."""
         sparse = [batch.indexed for batch in batches if batch.indexed is not None]
+        columns = zip(*(batch.columns for batch in batches), strict=True)
         return replace(
             batches[-1],
-            cells=np.concatenate([batch.cells for batch in batches]),
+            columns=tuple(parts[0].join(parts) for parts in columns),
             lines=np.concatenate([batch.lines for batch in batches]),
             indexed=sp.vstack(sparse, "csr") if sparse else None,
             notes=tuple(note for batch in batches for note in batch.notes),
         )
 
-    @classmethod
-    def of_columns(cls, columns: Mapping[Any, Any]) -> "Table":
-        """Return a DataFrame, or a dict of columns, as a table."""
-        names = tuple(str(name) for name in columns)
-        texts = [["" if cell is None else str(cell) for cell in columns[name]] for name in columns]
-        if len(set(map(len, texts))) != 1:
-            raise InputError("The table needs one or more columns, all of one length.")
-        cells = as_cells(texts).T
-        return cls("The table", names, cells, np.arange(len(cells)), unit="row")
-
     def __len__(self) -> int:
-        return len(self.cells)
+        return len(self.lines)
 
     def select(self, rows: Mask) -> "Table":
         """Return some of the rows."""
         indexed = None if self.indexed is None else self.indexed[rows]
-        return replace(self, cells=self.cells[rows], lines=self.lines[rows], indexed=indexed)
+        columns = tuple(column.select(rows) for column in self.columns)
+        return replace(self, columns=columns, lines=self.lines[rows], indexed=indexed)
 
     @cached_property
     def _positions(self) -> dict[str, int]:
@@ -124,13 +115,8 @@ class Table:
         """Return the error that says where a cell is, what it holds and what is wrong with it."""
         name = self.names[column] if not self.has_header else f"column {quoted(self.names[column])}"
         place = f"{self.source}, {self.unit} {self.lines[row]}, {name}"
-        return InputError(f"{place}: {quoted(self.cells[row, column])} {cause}")
-
-    def distinct(self, column: int) -> tuple[list[str], Indices]:
-        """Return a column's distinct cells in order of appearance, and each row's index in them."""
-        index: dict[str, int] = {}
-        which = [index.setdefault(cell, len(index)) for cell in self.cells[:, column].tolist()]
-        return list(index), np.array(which, np.intp)
+        texts, which = self.columns[column].distinct
+        return InputError(f"{place}: {quoted(texts[which[row]])} {cause}")
 
     def parse(
         self, column: int, missing: Collection[str] = (), unit: str = ""
@@ -139,6 +125,8 @@ class Table:
 
         `missing` holds more spellings of a missing value, in lower case. `unit` may follow numbers.
         """
+        if (plain := self.columns[column].numbers(self.decimal, missing)) is not None:
+            return plain, np.zeros(len(self), bool)
         key = column, tuple(missing), unit
         if key not in self._parsed:
             self._parsed[key] = self._parse(*key)
@@ -149,10 +137,7 @@ class Table:
         return {}
 
     def _parse(self, column: int, missing: Collection[str], unit: str) -> tuple[Floats, Mask]:
-        with suppress(ValueError):
-            plain = plain_numbers(self.cells[:, column], self.decimal, missing)
-            return plain, np.zeros(len(self), bool)
-        texts, which = self.distinct(column)
+        texts, which = self.columns[column].distinct
         values, words = np.full(len(texts), np.nan), np.zeros(len(texts), bool)
         for k, text in enumerate(texts):
             if text.lower() in MISSING_NUMBER or text.lower() in missing:

@@ -6,12 +6,13 @@ import numpy as np
 
 from dualgap.core.arrays import Floats
 from dualgap.core.errors import InputError
-from dualgap.tables.cells import MISSING_NUMBER, quoted
+from dualgap.tables.cells import MISSING_NUMBER, category_key, quoted
 from dualgap.tables.inference import describe
 from dualgap.tables.schema import Column
 from dualgap.tables.table import Table
 
 MAX_CLASSES = 1000
+_MAX_CODES = 30  # with more, 2.5 and 2.50 are likelier to be one price, typed in two ways
 
 
 def describe_target(
@@ -22,7 +23,8 @@ def describe_target(
     if task == "regression":
         return replace(column, categories=None)
     if column.categories is None:
-        if task is None and not _look_like_classes(column.read(table, position)):
+        y = column.read(table, position)
+        if task is None and not (_look_like_classes(y) or _look_like_codes(table, position, y)):
             return column
         column = describe(table, position, tuple(sorted({*missing, *MISSING_NUMBER})), True)
     count = len(column.categories or ())
@@ -37,6 +39,16 @@ def describe_target(
             f"(the limit is half the rows, and {MAX_CLASSES:,})."
         )
     return column
+
+
+def _look_like_codes(table: Table, position: int, y: Floats) -> bool:
+    """Accept a few values that repeat, among which are codes such as 1.1 and 1.10."""
+    present = ~np.isnan(y)
+    count = len(np.unique(y[present]))
+    if count > min(_MAX_CODES, present.sum() / 3):
+        return False
+    texts, which = table.columns[position].distinct
+    return len({category_key(texts[k], table.decimal) for k in np.unique(which[present])}) > count
 
 
 def _look_like_classes(y: Floats) -> bool:

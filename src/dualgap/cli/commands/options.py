@@ -26,7 +26,10 @@ def _lower_case(words: list[str] | None) -> list[str]:
 
 
 File = Annotated[
-    Path, Argument(metavar="FILE", help="CSV, TSV, Parquet, xlsx or LIBSVM text; - is stdin.")
+    Path,
+    Argument(
+        metavar="FILE", help="CSV, TSV, xlsx, LIBSVM text, Parquet or a folder of it; - is stdin."
+    ),
 ]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
 Json = Annotated[bool, Option("--json", help="Print the report as JSON.")]
@@ -40,6 +43,15 @@ Separator = Annotated[
 Decimal = Annotated[Literal[".", ","] | None, Option(help="The decimal mark, if it is in doubt.")]
 Header = Annotated[
     bool | None, Option("--header/--no-header", help="Whether there is a header, if misjudged.")
+]
+Sheet = Annotated[
+    str | None, Option(metavar="NAME", help="A workbook's sheet; by default, the first table.")
+]
+FirstIndex = Annotated[
+    int | None,
+    Option(
+        metavar="0|1", min=0, max=1, help="Where LIBSVM text counts from, for a model from Python."
+    ),
 ]
 Missing = Annotated[
     list[str] | None,

@@ -15,7 +15,7 @@ def predict(
     file: options.File,
     output: Annotated[
         Path | None,
-        Option("--output", "-o", metavar="OUT", help="The CSV file to write; by default, stdout."),
+        Option("--output", "-o", metavar="OUT", help="A CSV or .parquet file; by default, stdout."),
     ] = None,
     probabilities: Annotated[
         bool, Option("--probabilities", help="Add each class's probability.")
@@ -29,22 +29,25 @@ def predict(
     separator: options.Separator = None,
     decimal: options.Decimal = None,
     header: options.Header = None,
+    sheet: options.Sheet = None,
+    first_index: options.FirstIndex = None,
     encoding: options.Encoding = "utf-8",
     as_json: options.Json = False,
 ) -> None:
     """Predict each row of a file, and score any that have a target."""
     from dualgap.cli import report, summary
+    from dualgap.cli.outputs import open_output
     from dualgap.cli.predictions import Extras, write_predictions
     from dualgap.cli.saved_model import SavedModel
-    from dualgap.files.atomic import atomic_write, check_output
+    from dualgap.files.atomic import check_output
     from dualgap.files.reader import Format
 
     check_output(output, file, model)
-    with atomic_write(output) as stream, progress(f"Reading {file}") as tell:
-        saved = SavedModel(model, target, tuple(missing or ()))
-        batches = saved.batches(file, Format(encoding, separator, decimal, header))
-        extras = Extras(keep or [], probabilities, decision, output is None and sys.stdout.isatty())
-        found = write_predictions(batches, extras, stream, tell)
+    with open_output(output) as written, progress(f"Reading {file}") as tell:
+        saved = SavedModel(model, target, first_index, tuple(missing or ()))
+        batches = saved.batches(file, Format(encoding, separator, decimal, header, sheet))
+        extras = Extras(keep or [], probabilities, decision)
+        found = write_predictions(batches, extras, written, tell)
     destination = sys.stdout if output else sys.stderr  # the predictions have stdout to themselves
     if as_json:
         print(summary.as_json(found), file=destination)
@@ -65,6 +68,8 @@ def certify(
     separator: options.Separator = None,
     decimal: options.Decimal = None,
     header: options.Header = None,
+    sheet: options.Sheet = None,
+    first_index: options.FirstIndex = None,
     encoding: options.Encoding = "utf-8",
     as_json: options.Json = False,
 ) -> None:
@@ -74,8 +79,8 @@ def certify(
     from dualgap.files.reader import Format
 
     with progress(f"Checking {model} against {file}"):
-        told = Format(encoding, separator, decimal, header)
-        certificate = SavedModel(model, target).certify(file, told)
+        told = Format(encoding, separator, decimal, header, sheet)
+        certificate = SavedModel(model, target, first_index).certify(file, told)
     print(summary.as_json(summary.of_certificate(certificate)) if as_json else certificate)
     if not certificate.converged:
         raise Exit(1)

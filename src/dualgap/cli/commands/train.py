@@ -77,6 +77,7 @@ def train(
     separator: options.Separator = None,
     decimal: options.Decimal = None,
     header: options.Header = None,
+    sheet: options.Sheet = None,
     encoding: options.Encoding = "utf-8",
     seed: Annotated[int, Option(min=0, max=2**32 - 1, help="Decides the held-out rows.")] = 0,
     plot: Annotated[
@@ -116,7 +117,8 @@ def train(
     names = (target,) if target and not target.isdecimal() else ()
     roles = Roles(target, task, drop or (), use or (), categorical or (), tuple(missing or ()))
     with progress(f"Reading {file}") as tell:
-        data = prepare(read_table(file, Format(encoding, separator, decimal, header, names)), roles)
+        told = Format(encoding, separator, decimal, header, sheet, names)
+        data = prepare(read_table(file, told), roles)
         estimator = choose_estimator(model, data.task, parameters, others or [], seed, tune)
         recipe = Recipe(data.features, data.target, estimator, tune, seed)
         tell("Fitting all rows (the first fit after installing also compiles)")

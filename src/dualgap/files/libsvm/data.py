@@ -9,11 +9,12 @@ from typing import NoReturn
 import numpy as np
 import scipy.sparse as sp
 
-from dualgap.core.arrays import Floats, Rows
+from dualgap.core.arrays import Floats, Indices, Rows
 from dualgap.core.errors import InputError
 from dualgap.files.text import read_lines
 from dualgap.tables.cells import MAX_NUMBER, quoted
-from dualgap.tables.table import Table, as_cells
+from dualgap.tables.series import TextSeries
+from dualgap.tables.table import Table
 
 MAX_INDEX = 2**31 - 1
 BATCH_CHARACTERS = 2**22
@@ -48,7 +49,7 @@ def read_batches(source: str, lines: Iterable[str], labelled: bool = True) -> It
     empty = True
     for batch in batched(content(lines)):
         heads, X = parse(source, batch, (1,) if labelled else (0, 1))
-        labels = as_cells([head or [""] for head in heads])
+        labels = TextSeries.of_rows([head or [""] for head in heads])
         numbers = np.array([number for number, _ in batch])
         yield Table(source, ("label",), labels, numbers, indexed=X)
         empty = False
@@ -59,6 +60,24 @@ def read_batches(source: str, lines: Iterable[str], labelled: bool = True) -> It
 def read_rows(path: Path) -> Table:
     """Return all the rows of a file of data."""
     return Table.join(list(read_batches(str(path), read_lines(path))))
+
+
+def shown_first_index(indices: Indices, n_features: int) -> int | None:
+    """Return the index of the first of `n_features` columns, if these `indices` show it.
+
+    LIBSVM counts from 1, and scikit-learn's `dump_svmlight_file` from 0.
+    """
+    if not indices.all():
+        return 0
+    return 1 if indices.max(initial=0) >= n_features else None
+
+
+def unknown_first_index(source: object, n_features: int, option: str) -> InputError:
+    """Return the error for a file that does not show its first index, which `option` gives."""
+    return InputError(
+        f"{source} has neither index 0 nor index {n_features}, so its features may count from 0, "
+        f"as scikit-learn writes them, or from 1, as LIBSVM does. Give {option}0 or {option}1."
+    )
 
 
 def batched(lines: Lines) -> Iterator[list[tuple[int, str]]]:

@@ -1,6 +1,5 @@
 """Training with LIBSVM's flags, defaults and order of labels, as `svm-train` does."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +8,7 @@ import scipy.sparse as sp
 
 import dualgap
 from dualgap.core.arrays import Floats, Indices, Rows
-from dualgap.core.errors import InputError
+from dualgap.core.errors import InputError, warn
 from dualgap.files.libsvm import probability
 from dualgap.files.libsvm.data import MAX_INDEX
 from dualgap.files.libsvm.model import ESTIMATORS, KERNEL_FIELDS, LibsvmModel
@@ -45,7 +44,7 @@ class Job:
         self.X = self._kernel_matrix() if self.kernel_type == "precomputed" else self._features()
         self.labels = self._labels() if self.classifies else np.empty(0)
         for label in self.flags.get("w", {}).keys() - set(self.labels):
-            warnings.warn(f"-w{label:g} is unused: there is no such class.", stacklevel=2)
+            warn(f"-w{label:g} is unused: there is no such class.")
 
     def train(self) -> tuple[LibsvmModel, str]:
         """Return the model, and the lines that describe it."""
@@ -55,7 +54,7 @@ class Job:
         if self.classifies:
             fields["label"] = self.labels
         if len(self.labels) == 1:
-            warnings.warn("The training data has only one class.", stacklevel=2)
+            warn("The training data has only one class.")
             fields |= {"rho": [], "nr_sv": [0]}
             fields |= {"probA": [], "probB": []} if self.flags.get("b") else {}
             support, coefficients, account = np.empty(0, int), np.empty((0, 0)), ""
@@ -123,7 +122,8 @@ class Job:
             return {"probA": [probability.laplace_scale(self.held_out_predictions(FOLDS) - self.y)]}
         marks = probability.density_marks(estimator.decision_function(self.X))
         if marks is None:
-            raise InputError("-b 1 needs five or more outliers, and five or more other rows.")
+            warn("The model has no probabilities: they need five outliers and five other rows.")
+            return {}
         return {"prob_density_marks": marks}
 
     def _block(self, rows: Indices, columns: Indices) -> Rows:

@@ -9,7 +9,14 @@ from sklearn.pipeline import Pipeline
 
 from dualgap.core.errors import InputError
 from dualgap.estimators.base import Estimator
-from dualgap.files.models.contents import ENCODER, ESTIMATORS, SCALERS, fitted_attributes, record
+from dualgap.files.models.contents import (
+    ENCODER,
+    ESTIMATORS,
+    OUTPUT_SETTING,
+    SCALERS,
+    fitted_attributes,
+    record,
+)
 from dualgap.files.models.shapes import (
     Sizes,
     Spec,
@@ -24,6 +31,7 @@ from dualgap.problems.nystroem.model import NystroemModel
 from dualgap.tables.model import TableModel
 from dualgap.tables.schema import Columns, Indexed
 
+_OUTPUTS = "default", "pandas", "polars"
 _SCALERS_NEED = {
     "with_mean": "mean_",
     "with_centering": "center_",
@@ -48,7 +56,12 @@ def check_model(model: Any) -> None:
 
 def _check_fitted(estimator: Any, specs: Mapping[str, Spec], sizes: Sizes) -> None:
     name, fitted = type(estimator).__name__, fitted_attributes(estimator)
+    output = fitted.pop(OUTPUT_SETTING, {})
+    known = isinstance(output, dict) and all(str(kind) in _OUTPUTS for kind in output.values())
+    require(known, f"the {name} is set to an unknown kind of output")
     require(fitted, f"the {name} is not fitted")
+    if name in SCALERS:  # an attribute that a later scikit-learn adds is kept as it is
+        fitted = {key: value for key, value in fitted.items() if key in specs}
     check_fields(name, fitted, specs, sizes)
     names = fitted.get("feature_names_in_", ())
     require(names is not None and all(isinstance(n, str) for n in names), "a name is not text")

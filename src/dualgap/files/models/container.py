@@ -13,7 +13,7 @@ from dualgap import __version__
 from dualgap.core.errors import InputError
 from dualgap.files.atomic import atomic_write
 
-FORMAT, VERSION = "dualgap", 1
+FORMAT, VERSION = "dualgap", 2
 MAX_DESCRIPTION = 2**25  # so that, once escaped, it is within what safetensors takes
 
 Arrays = dict[str, np.ndarray]
@@ -73,9 +73,9 @@ def read(path: Path) -> tuple[Any, Arrays]:
 def _check_version(path: Path, metadata: dict[str, str]) -> None:
     if metadata.get("format") != FORMAT:
         raise InputError(f"{path} is a safetensors file, but not a dualgap model.")
-    if (version := metadata.get("version", "")) != str(VERSION):
+    if (version := metadata.get("version", "")) not in map(str, range(1, VERSION + 1)):
         raise InputError(
-            f"{path} has format version {version[:20]}, but dualgap {__version__} reads only "
+            f"{path} has format version {version[:20]}, but dualgap {__version__} reads up to "
             f"version {VERSION}. A newer file needs a newer dualgap."
         )
 

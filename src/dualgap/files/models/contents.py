@@ -80,7 +80,11 @@ _RECORDS: dict[type, dict[str, Spec]] = {
         "unit": instance(str),
     },
     Columns: {"columns": tuple_of(record(Column)), "width": count(), "has_header": instance(bool)},
-    Indexed: {"indices": indices("features", 2**31), "dense": instance(bool)},
+    Indexed: {
+        "indices": indices("features", 2**31),
+        "dense": instance(bool),
+        "first_index": lambda value, sizes: type(value) is int and value in (0, 1),
+    },
     TableModel: {
         "features": either(record(Columns), record(Indexed)),
         "target": record(Column),
@@ -125,6 +129,8 @@ ENCODER = _INPUT | {
     "level_codes_": indices("levels", least=ABSENT),
 }
 
+OUTPUT_SETTING = "_sklearn_output_config"
+
 _PER_FEATURE = array("f", "features")
 _SEEN = _INPUT | {"n_samples_seen_": either(number(0), array("if", "features"))}
 SCALERS = {
@@ -153,5 +159,9 @@ def record_fields(record: Any) -> dict[str, Any]:
 
 
 def fitted_attributes(estimator: Any) -> dict[str, Any]:
-    """Return the attributes that `fit` set, by scikit-learn's convention."""
-    return {k: v for k, v in vars(estimator).items() if k.endswith("_") and not k.startswith("_")}
+    """Return the attributes that `fit` set, by scikit-learn's convention, and `set_output`'s."""
+    return {
+        name: value
+        for name, value in vars(estimator).items()
+        if (name.endswith("_") and not name.startswith("_")) or name == OUTPUT_SETTING
+    }

@@ -1,8 +1,12 @@
-"""Text whose cells stand between separators. CleverCSV finds the dialect."""
+"""Text whose cells stand between separators. CleverCSV finds the separator."""
 
 import csv
+import io
+import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
+from typing import Any
 
 from dualgap.core.errors import InputError
 from dualgap.files.sheets.sheet import Row, Sheet
@@ -28,28 +32,24 @@ def read_delimited(
     candidates = [separator] if separator else _candidates(sample, expected)
     found = Sniffer().sniff(sample, delimiters=candidates)
     separator = (found and found.delimiter) or candidates[0]
-    quote = found.quotechar if found else '"'
-    # Quotes may first appear past the sample. Between tabs, they may be ordinary characters.
-    literal = separator == "\t" and quote != '"' and '"' in sample
-    lines: Iterator[str] = chain(head, rest)
-    if separator == " ":
-        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_LENGTH))
-    reader = csv.reader(
-        lines,
-        delimiter=separator,
-        quotechar="'" if quote == "'" and separator != "\t" else '"',
-        quoting=csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL,
-        escapechar="\\" if found and found.escapechar == "\\" else None,
-        skipinitialspace=True,
-        strict=True,
-    )
+    standard: dict[str, Any] = {"delimiter": separator, "skipinitialspace": True, "strict": True}
+    if separator == "\t" and found and found.quotechar != '"' and '"' in sample:
+        dialect = standard | {"quoting": csv.QUOTE_NONE}  # they are ordinary characters
+    else:
+        dialect = _quoting(_tidied(io.StringIO(sample), separator), standard)
+    text = ""  # the last line read, which tells a blank line from one that holds ""
+
+    def lines() -> Iterator[str]:
+        nonlocal text
+        for line in _tidied(chain(head, rest), separator):
+            yield (text := line)
 
     def rows() -> Iterator[Row]:
-        line = 1
+        line, reader = 1, csv.reader(lines(), **dialect)
         try:
             for row in reader:
-                yield line, row
+                yield line, row if len(row) > 1 or text.strip() else ()
                 line = reader.line_num + 1
         except csv.Error as error:
             raise InputError(
@@ -57,6 +57,35 @@ def read_delimited(
             ) from error
 
     return Sheet(source, rows(), separator)
+
+
+def _tidied(lines: Iterator[str], separator: str) -> Iterator[str]:
+    return (line.replace("\t", " ").strip() + "\n" for line in lines) if separator == " " else lines
+
+
+def _quoting(sample: Iterator[str], standard: dict[str, Any]) -> dict[str, Any]:
+    """Return the `standard` dialect of RFC 4180, unless another gives fewer uneven rows.
+
+    So backslashes and single quotes are ordinary characters wherever they can be.
+    """
+    lines, separator = list(sample), standard["delimiter"]
+    dialects = [standard, standard | {"escapechar": "\\"}]
+    if separator != "\t":
+        single = [dialect | {"quotechar": "'"} for dialect in dialects]
+        first = next((line.strip() for line in lines if separator in line), "")
+        quotes_names = first[:1] == first[-1:] == "'" and f"'{separator}'" in first
+        dialects = single + dialects if quotes_names else dialects + single
+
+    def uneven_rows(dialect: dict[str, Any]) -> float:
+        widths: Counter[int] = Counter()
+        try:
+            widths.update(map(len, csv.reader(lines, **dialect)))
+        except csv.Error as error:
+            if "end of data" not in str(error):  # the sample may end inside a cell
+                return math.inf
+        return widths.total() - max(widths.values(), default=0)
+
+    return min(dialects, key=uneven_rows)
 
 
 def _candidates(sample: str, expected: Sequence[str]) -> list[str]:

@@ -8,12 +8,13 @@ import numpy as np
 from dualgap.core.errors import InputError
 from dualgap.files.sheets.layout import Layout, find_layout, is_totals
 from dualgap.tables.cells import decimal_mark, readings
-from dualgap.tables.table import BATCH_CELLS, Table, as_cells
+from dualgap.tables.series import TextSeries
+from dualgap.tables.table import BATCH_CELLS, Table, distinct_names
 
 _SAMPLE_ROWS = 2000
 
 Row = tuple[int, Sequence[str]]
-"""A row's number in its file, and its cells."""
+"""A row's number in its file, and its cells. A blank line has none."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Sheet:
     source: str
     rows: Iterator[Row]
     separator: str | None
+    notes: tuple[str, ...] = ()
 
     @property
     def unit(self) -> str:
@@ -30,10 +32,15 @@ class Sheet:
         return "line" if self.separator else "row"
 
     def batches(
-        self, expected: Collection[str], has_header: bool | None, decimal: str | None
+        self,
+        expected: Collection[str],
+        has_header: bool | None,
+        decimal: str | None,
+        keeps_empty_rows: bool,
     ) -> Iterator[Table]:
         """Yield the table in this sheet. Its header should hold the `expected` names."""
-        head = self._take()
+        empty: list[int] = []
+        head = self._take(empty)
         sample = [[cell.strip() for cell in row] for _, row in head[:_SAMPLE_ROWS]]
         if sample and not self.separator:
             width = max(map(len, sample))
@@ -45,26 +52,40 @@ class Sheet:
         top = layout.start if layout.header is None else layout.header
         left_out = [(k, "a title") for k, _ in head[:top]]
         left_out += [(k, "units") for k, _ in head[top + 1 : layout.start]]
-        batch, width = head[layout.start :], len(names)
+        batch, width, notes = head[layout.start :], len(names), self.notes
+        # Empty rows above the header are no data. Nor are those below a title, if there is none.
+        last = head[layout.start - 1][0] if layout.start else 0
+        last = batch[0][0] if layout.header is None and layout.start else last
+        kept: list[int] = []
         while batch:
-            following = self._take()
+            following = self._take(empty)
             if not following and is_totals(batch[-1][1], [row for _, row in batch[:-1]]):
                 left_out.append((batch.pop()[0], "a row of totals"))
+            inside = [k for k in empty if keeps_empty_rows and last < k < batch[-1][0]]
+            last, kept = batch[-1][0], kept + inside
+            empty[:] = [k for k in empty if k > last]
+            batch = sorted([*batch, *((k, ("",) * width) for k in inside)])
             cells = [row if len(row) == width else self._fit(k, row, width) for k, row in batch]
+            notes += tuple(f"{self.unit.title()} {k} is left out as {s}." for k, s in left_out)
+            if kept and not following:
+                notes += (
+                    f"Rows whose cells are all empty, each kept in its place: {len(kept):,}. "
+                    f"The first is {self.unit} {kept[0]}.",
+                )
             yield Table(
                 self.source,
                 names,
-                as_cells(cells),
+                TextSeries.of_rows(cells),
                 np.array([k for k, _ in batch]),
                 has_header=layout.header is not None,
                 decimal=decimal,
-                notes=tuple(f"{self.unit.title()} {k} is left out as {s}." for k, s in left_out),
+                notes=notes,
                 unit=self.unit,
             )
-            batch, left_out = following, []
+            batch, left_out, notes = following, [], ()
 
-    def _take(self) -> list[Row]:
-        """Return the next batch of rows that are not empty."""
+    def _take(self, empty: list[int]) -> list[Row]:
+        """Return the next batch of rows that hold something. Add the others' numbers to `empty`."""
         rows: list[Row] = []
         size = 0
         for number, row in self.rows:
@@ -73,6 +94,8 @@ class Sheet:
                 size += len(row)
                 if size >= BATCH_CELLS and len(rows) >= 100:
                     break
+            elif row:
+                empty.append(number)
         return rows
 
     def _decimal(self, rows: list[list[str]]) -> str | None:
@@ -94,13 +117,7 @@ class Sheet:
         if layout.header is not None:
             while width > 1 and not any(any(row[width - 1 : width]) for row in [header, *data]):
                 width -= 1
-        names: dict[str, None] = {}
-        for k, name in enumerate(header[:width], 1):
-            name = name or f"column {k}"
-            while name in names:
-                name = f"{name} (column {k})"
-            names[name] = None
-        return tuple(names)
+        return distinct_names(header[:width])
 
     def _fit(self, number: int, row: Sequence[str], width: int) -> Sequence[str]:
         """Return a row with `width` cells, if only empty ones need to come or go."""
