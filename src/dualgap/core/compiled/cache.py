@@ -8,15 +8,18 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-_PACKAGE = Path(__file__).parents[2]
+PACKAGE = Path(__file__).parents[2]
 _IMPORT = re.compile(rb"^\s*(?:from|import) dualgap\.([\w.]+)", re.MULTILINE)
 
 
 @cache
 def _digest_and_imports(path: Path) -> tuple[bytes, list[Path]]:
-    source, imports = path.read_bytes(), []
+    try:
+        source, imports = path.read_bytes(), []
+    except OSError:  # as in a zip file: no stored code can be known to match
+        return secrets.token_bytes(), []
     for name in _IMPORT.findall(source):
-        module = _PACKAGE.joinpath(*name.decode().split("."))
+        module = PACKAGE.joinpath(*name.decode().split("."))
         imports += sorted(module.glob("*.py")) or [module.with_suffix(".py")]
     return hashlib.sha256(source).digest(), imports
 

@@ -1,8 +1,10 @@
 """The CPU levels that we compile for, and which of them this processor can run."""
 
 import os
+from contextvars import ContextVar
 from functools import cache
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 
 class Level(NamedTuple):
@@ -12,6 +14,11 @@ class Level(NamedTuple):
     needs: str = ""  # every feature that `cpu` implies and the architecture's baseline lacks
     vector_bytes: int = 16
     tuning: str = ""
+
+    @property
+    def folder(self) -> Path:
+        """Where a wheel keeps the objects for this level."""
+        return Path(__file__).parent / "objects" / self.cpu
 
 
 _V2 = "cx16 sahf popcnt sse3 ssse3 sse4.1 sse4.2"
@@ -25,11 +32,19 @@ _X86_LEVELS = [
 ]
 
 
-def release_levels() -> list[Level]:
-    """Return the levels that a release carries for this architecture, best first."""
+target: ContextVar[Level | None] = ContextVar("the level being compiled for", default=None)
+
+
+def architecture() -> str:
+    """Return this process's architecture, which under emulation is not the host's."""
     from llvmlite import binding
 
-    return _X86_LEVELS if binding.get_process_triple().startswith("x86_64") else [_BASELINE]
+    return binding.get_process_triple().partition("-")[0]
+
+
+def release_levels() -> list[Level]:
+    """Return the levels that a release carries for this architecture, best first."""
+    return _X86_LEVELS if architecture() == "x86_64" else [_BASELINE]
 
 
 @cache
@@ -38,7 +53,7 @@ def usable_levels() -> list[Level]:
     from llvmlite import binding
 
     levels = [_BASELINE]
-    if release_levels() is _X86_LEVELS:
+    if architecture() == "x86_64":
         has = binding.get_host_cpu_features()
         levels[:0] = [level for level in _X86_LEVELS if all(map(has.get, level.needs.split()))]
     names = [level.cpu for level in levels]
@@ -46,3 +61,30 @@ def usable_levels() -> list[Level]:
     if chosen not in names:
         raise ValueError(f"DUALGAP_CPU is {chosen!r}, but this processor runs {', '.join(names)}.")
     return levels[names.index(chosen) :]
+
+
+@cache
+def running_level() -> Level:
+    """Return this process's level: the best that is installed, or else the best that it can run.
+
+    All loops share it, so they agree on `vector_bytes`.
+    """
+    usable = usable_levels()
+    return next((level for level in usable if level.folder.is_dir()), usable[0])
+
+
+def vector_bytes() -> int:
+    """Return the size of the target's vector registers. Ask while compiling, never at import."""
+    return (target.get() or running_level()).vector_bytes
+
+
+def target_machine(level: Level) -> Any:
+    """Return LLVM's code generator for `level`, with the addressing that Numba's JIT uses."""
+    from llvmlite import binding
+
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    relocation = "static" if architecture() == "x86_64" else "default"
+    return binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
+        level.cpu, level.tuning, opt=3, reloc=relocation, codemodel="jitdefault", jit=True
+    )

@@ -1,0 +1,53 @@
+"""Functions that compiled loops may call. Numba is told of them only when it has to compile."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+OPTIONS = {
+    "nogil": True,
+    "error_model": "numpy",
+    # Reordering sums is what lets LLVM vectorise them. Infinity and NaN keep their meaning.
+    "fastmath": {"reassoc", "contract", "nsz"},
+    "no_cfunc_wrapper": True,
+}
+
+
+class Helper(NamedTuple):
+    """What `numba.extending.overload` takes."""
+
+    function: Callable[..., Any]
+    choose: Callable[
+        ..., Any
+    ]  # takes the Numba types of the arguments, and returns what to compile
+    options: dict[str, Any]
+
+
+unregistered: list[Helper] = []
+
+
+def implements(function: Callable[..., Any], **options: Any) -> Callable[[Function], Function]:
+    """Register what compiled code runs for `function`: chosen by the types of its arguments."""
+
+    def register(choose: Function) -> Function:
+        unregistered.append(Helper(function, choose, OPTIONS | options))
+        return choose
+
+    return register
+
+
+def inner(function: Function, **options: Any) -> Function:
+    """Let compiled code call `function`, which may allocate."""
+    implements(function, **options)(lambda *types, **named: function)
+    return function
+
+
+def leaf(function: Function) -> Function:
+    """Let compiled code call `function`, with arguments of any type. Python calls it as it is."""
+    return inner(function, _nrt=False)
+
+
+def inlined(function: Function) -> Function:
+    """Do `leaf` for a helper that runs once a row, where a call would cost more than its work."""
+    return inner(function, _nrt=False, forceinline=True)
