@@ -85,6 +85,6 @@ def start_run(
     """
     with threads.single_threaded_blas() as allowed:
         if n_jobs is None or n_jobs < 0:
-            n_jobs = max(allowed + 1 + (n_jobs or -1), 1)
+            n_jobs = max(min(allowed, threads.cpu_count()) + 1 + (n_jobs or -1), 1)
         deadline = math.inf if time_limit is None else time.monotonic() + time_limit
         yield Run(n_jobs, deadline, report)

@@ -1,14 +1,13 @@
 """How many threads we may use, and the hold on BLAS while we run threads of our own."""
 
 import os
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import NamedTuple
 
-import joblib
-import scipy.linalg  # noqa: F401  (SciPy's BLAS must be loaded before the libraries are listed)
 from threadpoolctl import LibController, ThreadpoolController
 
 Limits = dict[LibController, int]
@@ -21,8 +20,12 @@ class _Libraries(NamedTuple):
     none: ThreadpoolController
 
 
-@cache
 def _libraries() -> _Libraries:
+    return _list_libraries("scipy.linalg" in sys.modules)  # which loads a BLAS of its own
+
+
+@cache
+def _list_libraries(with_scipy: bool) -> _Libraries:
     loaded = ThreadpoolController()
     libraries = _Libraries([], [], [], loaded.select(filepath=[]))
     for library in loaded.lib_controllers:
@@ -38,6 +41,8 @@ def _libraries() -> _Libraries:
 @cache
 def cpu_count() -> int:
     """Return the cores that this process may use, by its affinity and its container's quota."""
+    import joblib  # slow to import, and not needed where `n_jobs` is given
+
     return joblib.cpu_count()
 
 
@@ -99,7 +104,7 @@ def single_threaded_blas() -> Iterator[int]:
     try:
         limits = _get_limits(libraries.openmp) | local | _hold.acquire(holder)
         limit_own_blas()
-        yield min([cpu_count(), *limits.values()])
+        yield min(limits.values(), default=sys.maxsize)
     finally:
         try:
             restore()
