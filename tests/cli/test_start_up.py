@@ -24,12 +24,15 @@ def test_help():
 
 @pytest.mark.parametrize(
     ("line", "unwanted"),
-    [("svm-predict rows model out", "sklearn"), ("predict model rows -o out", "clevercsv")],
+    [
+        ("svm-predict rows model out", "sklearn typer scipy.special"),
+        ("predict model rows -o out", "clevercsv"),
+    ],
 )
 def test_predicting_some_hundred_rows(run, line, unwanted):
     X = np.random.default_rng(0).normal(size=(900, 3))
     dump_svmlight_file(X, X[:, 0] * X[:, 1] > 0, "rows", zero_based=False)
     run("svm-train rows model")
-    assert not {"numba", unwanted} & imported(line)
+    assert not {"numba", *unwanted.split()} & imported(line)
     with open("out") as stream:
         assert list(map(float, stream.readlines()[-900:])) == [*dualgap.load("model").predict(X)]

@@ -3,48 +3,16 @@
 import atexit
 import gc
 import io
+import os
 import sys
 import warnings
 from collections.abc import Sequence
 from functools import cache
-from typing import Annotated, NoReturn
+from typing import NoReturn
 
-import typer
-
-from dualgap import __version__
-from dualgap.cli.commands import demo, flags, kkt, libsvm, predict, train
+from dualgap.cli.commands.libsvm import TOOLS
 from dualgap.cli.terminal import note
 from dualgap.core.errors import DualgapError
-
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-for function in (demo.demo, train.train, predict.predict, predict.certify, kkt.kkt):
-    app.command()(function)
-for command, usage in (
-    (libsvm.svm_train, "[FLAGS] DATA [MODEL]"),
-    (libsvm.svm_predict, "[FLAGS] DATA MODEL OUTPUT"),
-    (libsvm.svm_scale, "[FLAGS] DATA"),
-):
-    app.command(context_settings=flags.RAW_WORDS, options_metavar=usage)(command)
-
-
-def _show_version(asked: bool) -> None:
-    if asked:
-        print(f"dualgap {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
-    ] = False,
-) -> None:
-    """Support vector machines that prove how close each fit is to its optimum."""
 
 
 def main() -> None:
@@ -63,13 +31,29 @@ def run(arguments: Sequence[str]) -> None:
         with warnings.catch_warnings():
             once = cache(note)
             warnings.showwarning = lambda message, *_, **__: once(f"Warning: {message}")
-            app(arguments, prog_name="dualgap")
+            _dispatch(arguments)
     except DualgapError as error:
         _fail(str(error))
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
     except MemoryError:
         _fail("There is not enough memory for this job.")
+
+
+def _dispatch(arguments: Sequence[str]) -> None:
+    """Run LIBSVM's tools directly: they read their own flags, and Typer takes long to start."""
+    name, *words = arguments or [""]
+    if name in TOOLS and "--help" not in words:
+        TOOLS[name].run(*TOOLS[name].read(name, words))
+        sys.exit(0)
+    from dualgap.cli.app import app
+
+    app(arguments, prog_name="dualgap")
 
 
 def _fail(message: str) -> NoReturn:

@@ -1,15 +1,11 @@
 """LIBSVM's flags. Some, such as `-w-1 3`, are beyond Typer, so the words are read here."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
-
-from typer import Context
+from typing import Any, NamedTuple
 
 from dualgap.core.errors import InputError
-
-RAW_WORDS = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 Kind = tuple[Callable[[float], bool], str]
 Flags = Mapping[str, Sequence[Kind | None]]
@@ -35,29 +31,40 @@ PREDICT: Flags = {"b": [_SWITCH], "q": []}
 SCALE: Flags = {"l": [_ANY], "u": [_ANY], "y": [_ANY, _ANY], "s": [None], "r": [None]}
 
 
-def read_words(
-    context: Context, kinds: Flags, counts: Sequence[int]
-) -> tuple[dict[str, Any], list[Path]]:
-    """Return each flag's values, with the class weights as a dict under "w", and the files."""
-    flags: dict[str, Any] = {}
-    words, files = iter(context.args), []
-    for word in words:
-        if not word.startswith("-") or word == "-":
-            files.append(Path(word))
-            continue
+class Tool(NamedTuple):
+    """One of LIBSVM's programs. `usage` names its files, with an optional one in brackets."""
+
+    run: Callable[[dict[str, Any], list[Path]], None]
+    flags: Flags
+    usage: str
+
+    def read(self, name: str, arguments: Sequence[str]) -> tuple[dict[str, Any], list[Path]]:
+        """Return each flag's values, with the class weights as a dict under "w", and the files."""
+        flags: dict[str, Any] = {}
+        words, files = iter(arguments), []
+        for word in words:
+            if word == "--":
+                files += map(Path, words)
+            elif not word.startswith("-") or word == "-":
+                files.append(Path(word))
+            else:
+                self._read_flag(name, word, words, flags)
+        wanted = self.usage.split()[1:]
+        if not sum("[" not in file for file in wanted) <= len(files) <= len(wanted):
+            raise InputError(f"Usage: dualgap {name} {self.usage}")
+        return flags, files
+
+    def _read_flag(self, name: str, word: str, words: Iterator[str], flags: dict[str, Any]) -> None:
         letter, rest = word[1], word[2:]
         weighs = letter == "w" and rest.lstrip("+-").isdecimal() and len(rest) < 12
-        if letter not in kinds or not (weighs if letter == "w" else not rest):
-            raise InputError(f"{word} is not a flag; see {context.command_path} --help.")
-        values = [_value(word, next(words, None), kind) for kind in kinds[letter]]
+        if letter not in self.flags or not (weighs if letter == "w" else not rest):
+            raise InputError(f"{word} is not a flag; see dualgap {name} --help.")
+        values = [_value(word, next(words, None), kind) for kind in self.flags[letter]]
         if weighs:
             label, weights = _value(word, rest, _ANY), flags.setdefault("w", {})
             weights[label] = weights.get(label, 1) * values[0]
         else:
             flags[letter] = values[0] if len(values) == 1 else tuple(values)
-    if len(files) not in counts:
-        raise InputError(f"Usage: {context.command_path} {context.command.options_metavar}")
-    return flags, files
 
 
 def _value(flag: str, word: str | None, kind: Kind | None) -> Any:

@@ -8,14 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from typer import Context
-
-from dualgap.cli.commands.flags import PREDICT, SCALE, TRAIN, read_words
+from dualgap.cli.commands.flags import PREDICT, SCALE, TRAIN, Tool
 from dualgap.cli.terminal import note, progress
 from dualgap.core.errors import InputError
 
 
-def svm_train(context: Context) -> None:
+def svm_train(flags: dict[str, Any], files: list[Path]) -> None:
     """Train as LIBSVM's svm-train does, and write its model file.
 
     \b
@@ -39,7 +37,6 @@ def svm_train(context: Context) -> None:
     from dualgap.files.libsvm import training
     from dualgap.files.libsvm.data import read_rows
 
-    flags, files = read_words(context, TRAIN, (1, 2))
     output = files[1] if len(files) > 1 else Path(f"{files[0].name}.model")
     if "v" not in flags:
         check_output(output, files[0])
@@ -59,7 +56,7 @@ def svm_train(context: Context) -> None:
         print(account)
 
 
-def svm_predict(context: Context) -> None:
+def svm_predict(flags: dict[str, Any], files: list[Path]) -> None:
     """Predict as LIBSVM's svm-predict does, with its model file.
 
     \b
@@ -75,7 +72,7 @@ def svm_predict(context: Context) -> None:
     from dualgap.files.models.container import is_container
     from dualgap.files.text import read_lines
 
-    flags, (data, model_file, output) = read_words(context, PREDICT, (3,))
+    data, model_file, output = files
     check_output(output, data, model_file)
     if model_file.is_file() and is_container(model_file):
         raise InputError(f"{model_file} is not in LIBSVM's format; use dualgap predict.")
@@ -101,7 +98,7 @@ def svm_predict(context: Context) -> None:
     print(*_score_lines(np.hstack(y), np.hstack(predicted), model.regresses, task), sep="\n")
 
 
-def svm_scale(context: Context) -> None:
+def svm_scale(flags: dict[str, Any], files: list[Path]) -> None:
     """Scale as LIBSVM's svm-scale does, to standard output.
 
     \b
@@ -117,7 +114,7 @@ def svm_scale(context: Context) -> None:
     from dualgap.files.libsvm.data import format_pairs, read_rows
     from dualgap.files.libsvm.ranges import Ranges, read_ranges
 
-    flags, (data,) = read_words(context, SCALE, (1,))
+    (data,) = files
     limits, y_limits = (flags.get("l", -1.0), flags.get("u", 1.0)), flags.get("y")
     if any(lower >= upper for lower, upper in filter(None, (limits, y_limits))):
         raise InputError("Each lower limit must be below its upper limit.")
@@ -143,6 +140,13 @@ def svm_scale(context: Context) -> None:
                 saved.write(ranges.text())
     if entries > 2 * X.nnz:
         note(f"Warning: {X.nnz:,} entries became {entries:,}. With -l 0, zeros stay zeros.")
+
+
+TOOLS = {
+    "svm-train": Tool(svm_train, TRAIN, "[FLAGS] DATA [MODEL]"),
+    "svm-predict": Tool(svm_predict, PREDICT, "[FLAGS] DATA MODEL OUTPUT"),
+    "svm-scale": Tool(svm_scale, SCALE, "[FLAGS] DATA"),
+}
 
 
 def _score_lines(y: Any, predicted: Any, regression: bool, task: str | None) -> list[str]:

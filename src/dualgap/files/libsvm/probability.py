@@ -5,7 +5,6 @@ iteration early, so the same steps and the same stopping rule are needed to prin
 """
 
 import numpy as np
-from scipy.special import expit
 
 from dualgap.core.arrays import Floats, spans
 from dualgap.files.libsvm.model import DENSITY_MARKS
@@ -15,7 +14,8 @@ _LEAST = 1e-7
 
 def class_probabilities(decisions: Floats, slopes: Floats, offsets: Floats, classes: int) -> Floats:
     """Return rows × classes, from the rows' decision values for each pair of classes."""
-    firsts = expit(-(decisions * slopes + offsets)).clip(_LEAST, 1 - _LEAST)
+    exponents = (decisions * slopes + offsets).clip(max=700)  # SciPy's expit is slow to import
+    firsts = (1 / (1 + np.exp(exponents))).clip(_LEAST, 1 - _LEAST)
     if classes == 2:
         return np.hstack([firsts, 1 - firsts])
     blocks = spans(len(firsts), 2**21 // classes**2)
