@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from dualgap.estimators.linear import l1_min_c as l1_min_c
     from dualgap.estimators.linear import multiclass_hinge_loss as multiclass_hinge_loss
     from dualgap.estimators.nystroem import NystroemSVC as NystroemSVC
+    from dualgap.estimators.nystroem import NystroemSVR as NystroemSVR
     from dualgap.estimators.patch import patch_sklearn as patch_sklearn
     from dualgap.estimators.patch import unpatch_sklearn as unpatch_sklearn
     from dualgap.files import load as load
@@ -42,6 +43,7 @@ _HOMES = {
     "l1_min_c": "estimators.linear",
     "multiclass_hinge_loss": "estimators.linear",
     "NystroemSVC": "estimators.nystroem",
+    "NystroemSVR": "estimators.nystroem",
     "Certificate": "problems.certificate",
     "certify": "estimators.audit",
     "to_sklearn": "estimators.export",

@@ -16,7 +16,7 @@ from distributed import Client, LocalCluster
 from sklearn.base import clone
 from sklearn.datasets import make_classification
 
-from dualgap import GridSearchCV, HingeClassifier, LinearSVC, LinearSVR, NystroemSVC
+from dualgap import GridSearchCV, HingeClassifier, LinearSVC, LinearSVR, NystroemSVC, NystroemSVR
 from dualgap.cluster import shards
 from dualgap.cluster.tasks import ClusterError
 from dualgap.core.errors import InputError
@@ -62,6 +62,7 @@ def killer(client, round_number):
         LinearSVC(class_weight="balanced"),
         HingeClassifier(0.01, class_weight={0: 3}),
         NystroemSVC(n_components=20, cache_size=0.05),
+        NystroemSVR(n_components=20),
         LinearSVR(loss="squared_epsilon_insensitive"),
     ],
     ids=lambda model: type(model).__name__,
@@ -70,7 +71,7 @@ def test_uneven_empty_weightless_and_one_class_chunks(client, model):
     local = clone(model).fit(X, Y, WEIGHTS)
     assert_same_optimum(model.fit(ROWS, LABELS, WEIGHTS), local)
     np.testing.assert_allclose(model.predict(ROWS).compute(), model.predict(X))
-    if isinstance(model, NystroemSVC):
+    if isinstance(model, NystroemSVC | NystroemSVR):
         np.testing.assert_array_equal(model.components_, local.components_)
         assert model.gamma_ == pytest.approx(local.gamma_, rel=1e-12)
 

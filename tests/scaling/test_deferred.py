@@ -3,7 +3,9 @@ import sys
 
 import dask
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import load_iris
 from sklearn.exceptions import NotFittedError
@@ -64,6 +66,17 @@ def test_mistakes_are_caught_before_anything_is_computed():
 def test_without_a_cluster_a_fit_is_local():
     fits = [dualgap.LinearSVC().fit(rows, Y) for rows in (ROWS, X)]
     np.testing.assert_array_equal(fits[0].coef_, fits[1].coef_)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["LinearSVC", "LinearSVR", "NystroemSVR"])
+def test_a_data_frame_is_scored_and_certified(name):
+    table = pd.DataFrame(X, columns=list("abcd")).assign(y=Y, weight=1 + Y)
+    frame = dd.from_pandas(table, npartitions=3).shuffle("a")
+    here, there = ((each[list("abcd")], each["y"], each["weight"]) for each in (table, frame))
+    model = getattr(dualgap, name)().fit(*here)
+    assert model.score(*there) == pytest.approx(model.score(*here))
+    assert dualgap.certify(model, *there).primal == pytest.approx(model.certificate_.primal)
 
 
 def test_dask_is_not_imported_for_other_rows():

@@ -1,6 +1,7 @@
 import pickle
 from dataclasses import replace
 
+import cvxpy as cp
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -17,7 +18,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from threadpoolctl import threadpool_limits
 
 import dualgap
-from dualgap import NystroemSVC
+from dualgap import NystroemSVC, NystroemSVR
 from dualgap.core.blocks import MemoryBlocks, StoredBlock
 from dualgap.core.errors import InputError, ParameterError
 from dualgap.core.run import Run
@@ -65,7 +66,7 @@ def test_the_certificate_brackets_an_independent_optimum(kernel, settings):
     K, table = (pairwise_kernels(rows, L, metric=kernel, **settings) for rows in (X, L))
     best = np.array([optimum(K, table, np.where(k == Y, 1, -1), 2) for k in range(3)])
     assert proof.status == "optimal"
-    assert "low-rank problem on 30 landmarks" in repr(proof)
+    assert f"low-rank problem on {len(L)} landmarks" in repr(proof)
     assert ("negative eigenvalues" in proof.note) == (kernel == "sigmoid")
     assert (proof.duals <= best * (1 + 1e-6)).all()
     np.testing.assert_allclose(proof.primals, best, rtol=1e-4)
@@ -94,8 +95,9 @@ def test_the_products_are_those_of_explicit_features(monkeypatch, budget, share)
         monkeypatch.setattr(columns, name, small)
     random, feature_map = np.random.default_rng(0), FeatureMap(Kernel("rbf", 0.2), X[:20])
     rows = feature_map.of_block(StoredBlock(X, Y, Y), budget, Run(2)).X
-    factor = np.linalg.cholesky(rbf_kernel(X[:20], gamma=0.2))
-    Z = np.c_[np.linalg.solve(factor, rbf_kernel(X[:20], X, gamma=0.2)).T, np.ones(len(X))]
+    landmarks = feature_map.landmarks.rows
+    factor = np.linalg.cholesky(rbf_kernel(landmarks, gamma=0.2))
+    Z = np.c_[np.linalg.solve(factor, rbf_kernel(landmarks, X, gamma=0.2)).T, np.ones(len(X))]
     W, live = random.normal(size=(2, 1, 21)), np.array([False, True])
     amounts = random.normal(size=(2, len(X), 1)) * (random.random((2, len(X), 1)) < share)
     hessian = Z.T @ (amounts[1] * Z)
@@ -170,7 +172,34 @@ def test_landmarks_that_are_all_but_dependent(settings):
     rows, y = make_moons(3000, noise=0.2, random_state=0)
     model = NystroemSVC(n_components=150, **settings).fit(rows, y)
     assert model.certificate_.status == dualgap.certify(model, rows, y).status == "optimal"
-    assert len(model.components_) == 150
+    assert len(model.components_) < 150
+
+
+@pytest.mark.filterwarnings("ignore:The kernel's values reach")
+@pytest.mark.parametrize("offset", [0, 1e4, 1e6])
+def test_the_bounds_are_those_of_the_stated_objective_on_shifted_rows(offset):
+    rows, y = X + np.eye(6)[0] * offset, Y == 0
+    proof = NystroemSVC(kernel="linear", n_components=40).fit(rows, y).certificate_
+    best = optimum(X, np.eye(6), np.where(y, 1, -1), 1)  # the intercept absorbs the offset
+    assert proof.dual <= best * (1 + 1e-9)
+    assert proof.primal == pytest.approx(best, rel=1e-4)
+
+
+def test_the_bounds_are_those_of_the_stated_objective_for_a_flat_kernel():
+    rows, y = make_moons(500, noise=0.2, random_state=0)
+    model = NystroemSVC(C=2**15, gamma=2**-9, n_components=40).fit(rows, y)
+    L, (beta,) = model.components_.astype(np.longdouble), model.dual_coef_
+    K, table = (np.exp(-model.gamma_ * ((A[:, None] - L) ** 2).sum(axis=2)) for A in (rows, L))
+    slack = np.maximum(1 - (2 * y - 1) * (K @ beta + model.intercept_), 0)
+    objective = float(beta @ table @ beta / 2 + model.C * slack @ slack)
+    assert model.certificate_.dual <= objective
+    assert model.certificate_.primal == pytest.approx(objective, rel=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_rounding_that_hides_the_features_is_reported():
+    with pytest.warns(UserWarning, match="reach 1e.18.*Standardise"):
+        NystroemSVC(kernel="linear", n_components=20).fit(X + np.eye(6)[0] * 1e9, Y == 0)
 
 
 def test_a_warm_start_ends_where_a_cold_one_does():
@@ -215,8 +244,24 @@ def test_refusals():
             NystroemSVC(kernel="poly", gamma=1e30, degree=20, n_components=rank).fit(X, Y)
 
 
-def test_scikit_learns_checks():
-    check_estimator(NystroemSVC(n_components=20), on_skip=None)
+@pytest.mark.parametrize("model", [NystroemSVC(n_components=20), NystroemSVR(n_components=60)])
+def test_scikit_learns_checks(model):
+    check_estimator(model, on_skip=None)
+
+
+def test_regression_reaches_an_independent_optimum_and_saves(tmp_path):
+    y = np.sin(X[:, 0]) - X[:, 1] * X[:, 2]
+    model = NystroemSVR(C=3, epsilon=0.3, gamma=0.1, n_components=30).fit(X, y)
+    K, table = (rbf_kernel(rows, model.components_, gamma=0.1) for rows in (X, model.components_))
+    beta, b = cp.Variable(30), cp.Variable()
+    losses = cp.sum_squares(cp.pos(cp.abs(y - K @ beta - b) - 0.3))
+    best = cp.Problem(cp.Minimize(cp.quad_form(beta, table) / 2 + 3 * losses)).solve(cp.CLARABEL)
+    assert model.certificate_.dual <= best * (1 + 1e-7)
+    assert model.certificate_.primal == pytest.approx(best, rel=1e-4)
+    assert dualgap.certify(model, X, y).status == "optimal"
+    dualgap.save(model, tmp_path / "model")
+    loaded = dualgap.load(tmp_path / "model")
+    np.testing.assert_allclose(loaded.predict(X), K @ model.dual_coef_[0] + model.intercept_)
 
 
 @pytest.mark.parametrize("name", ["components_", "dual_coef_", "intercept_", "gamma_"])

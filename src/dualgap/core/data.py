@@ -1,6 +1,6 @@
 """Training data, once it has been checked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -17,9 +17,11 @@ class Data:
     y : a classifier's indices into `classes`, a regressor's float64 targets, or empty
     weights : how many copies each row counts as, before any class weights; 0 leaves it out
     classes : the labels in sorted order, or empty
+    left_out : the labels that are not in `classes`, because all their rows have weight 0
     """
 
     X: Rows
     y: np.ndarray
     weights: Floats
     classes: np.ndarray
+    left_out: np.ndarray = field(default_factory=lambda: np.empty(0))

@@ -6,9 +6,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from dualgap.core.errors import InputError
+from dualgap.estimators.deferred import computed
 from dualgap.estimators.kernel.audit import KINDS, certify_kernel
 from dualgap.estimators.linear.audit import certify_linear
-from dualgap.estimators.nystroem import NystroemSVC, certify_nystroem
+from dualgap.estimators.nystroem import certify_nystroem
+from dualgap.estimators.nystroem.base import NystroemEstimator
 from dualgap.problems.certificate import Certificate
 
 _LINEAR = {"LinearSVC", "LinearSVR", "HingeClassifier"}
@@ -26,7 +28,7 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
         A fitted SVM of dualgap's or of scikit-learn's, a Pipeline that ends in one, or a fitted
         search, whose best model is taken.
     X, y, sample_weight : array-like
-        What the model was fitted to, in the same order.
+        What the model was fitted to, in the same order. Dask collections are computed into memory.
 
     Returns
     -------
@@ -43,10 +45,17 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
     """
     model = getattr(model, "best_estimator_", model)
     check_is_fitted(model)
+    X, y, sample_weight = computed(X, y, sample_weight)
     if isinstance(model, Pipeline):
+        for name, step in model.steps:
+            if hasattr(step, "fit_resample"):
+                raise InputError(
+                    f"The step {name!r} resamples the rows, so the SVM was not fitted to X. Pass "
+                    "the last step with the rows that it saw, or read its certificate_."
+                )
         X = model[:-1].transform(X) if len(model) > 1 else X
         return certify(model[-1], X, y, sample_weight)
-    if isinstance(model, NystroemSVC):
+    if isinstance(model, NystroemEstimator):
         return certify_nystroem(model, X, y, sample_weight)
     for ancestor in type(model).__mro__:
         if ancestor.__module__.startswith(("dualgap.", "sklearn.svm.")):

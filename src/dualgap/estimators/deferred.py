@@ -18,6 +18,27 @@ def is_dask(X: Any) -> bool:
     return type(X) is not np.ndarray and type(X).__module__.startswith("dask.")
 
 
+def aligned(*values: Any) -> tuple[Any, ...]:
+    """Return `values`, persisted together if Dask does not know how many rows some of them have.
+
+    The columns of a shuffled or filtered frame can come out in different orders if computed apart.
+    """
+    if not any(is_dask(v) and (hasattr(v, "to_dask_array") or np.isnan(v.size)) for v in values):
+        return values
+    import dask
+
+    return dask.persist(*values, traverse=False)
+
+
+def computed(*values: Any) -> tuple[Any, ...]:
+    """Return `values` in local memory. Dask's are computed in one go, so they stay aligned."""
+    if not any(map(is_dask, values)):
+        return values
+    import dask
+
+    return dask.compute(*values, traverse=False)
+
+
 def deferred_on_dask(method: Method) -> Method:
     """Make a method of rows return a Dask array for Dask rows, with one task for each chunk."""
 

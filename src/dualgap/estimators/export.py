@@ -1,18 +1,19 @@
-"""Fitted models as scikit-learn's own, which ONNX, skops and MLflow know how to handle.
+"""Fitted models as scikit-learn's own, which skops and MLflow know how to handle.
 
 This is the one file that sets scikit-learn's private attributes.
 """
 
 import copy
+from collections.abc import Iterable, Iterator
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.pipeline import Pipeline
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from dualgap.core.errors import InputError
-from dualgap.estimators.base import Estimator
 from dualgap.estimators.kernel.base import KernelEstimator
 from dualgap.estimators.linear import HingeClassifier
 from dualgap.estimators.linear.base import LinearEstimator
@@ -23,16 +24,17 @@ _COMMON = ("classes_", "n_features_in_", "feature_names_in_", "n_iter_")
 
 
 def to_sklearn(model: Any) -> Any:
-    """Return a fitted scikit-learn estimator with the same decision values as `model`.
+    """Return a copy of `model` in which each of our estimators is scikit-learn's.
 
-    Its probabilities are coupled by LIBSVM's iteration and are not levelled, so they can differ
-    from ours. A `HingeClassifier` becomes a `LinearSVC` that predicts alike.
+    Decision values are equal. A kernel model's probabilities are coupled by LIBSVM's iteration and
+    are not levelled, so they can differ from ours. A `HingeClassifier` becomes a `LinearSVC` that
+    predicts alike.
 
     Parameters
     ----------
     model : estimator
-        A fitted dualgap estimator, a Pipeline that holds one, or a fitted search, whose best model
-        is taken.
+        A fitted dualgap estimator, or anything that holds some at any depth, such as a Pipeline or
+        a `CalibratedClassifierCV`. A search gives way to its best model.
 
     Returns
     -------
@@ -44,33 +46,63 @@ def to_sklearn(model: Any) -> Any:
     ValueError
         If scikit-learn has no such model.
     """
-    model = getattr(model, "best_estimator_", model)
-    if isinstance(model, Pipeline):
-        pipeline = copy.copy(model)
-        pipeline.steps = [(name, _step(step)) for name, step in model.steps]
-        return pipeline
+    check_is_fitted(model)
+    return _converted(model)
+
+
+def _converted(model: Any) -> Any:
+    # A deep copy takes whatever its memo holds for an object in place of a copy of it.
+    return copy.deepcopy(model, {id(part): _twin(part) for part in _to_replace(model, set())})
+
+
+def _to_replace(value: Any, seen: set[int]) -> Iterator[Any]:
+    """Yield the outermost searches and estimators of ours that `value` is or holds."""
+    if id(value) in seen or isinstance(value, type | ModuleType | FunctionType):
+        return
+    seen.add(id(value))
+    if isinstance(value, BaseEstimator) and (_is_ours(value) or hasattr(value, "best_estimator_")):
+        yield value
+        return
+    parts: Iterable[Any]
+    if isinstance(value, dict):
+        parts = value.values()
+    elif isinstance(value, np.ndarray):
+        parts = value.flat if value.dtype == object else ()
+    else:
+        parts = (
+            value if isinstance(value, list | tuple) else getattr(value, "__dict__", {}).values()
+        )
+    for part in parts:
+        yield from _to_replace(part, seen)
+
+
+def _is_ours(model: BaseEstimator) -> bool:
+    return any(kind.__module__.startswith("dualgap.") for kind in type(model).__mro__)
+
+
+def _twin(model: Any) -> Any:
+    """Return what stands for `model`. One that a wrapper keeps as a template is not fitted."""
+    if hasattr(model, "best_estimator_"):
+        return _converted(model.best_estimator_)
+    if hasattr(model, "refit") and not hasattr(model, "cv_results_"):
+        return _converted(model.estimator)
     if not isinstance(model, KernelEstimator | LinearEstimator):
         raise InputError(f"{type(model).__name__} has no counterpart in sklearn.svm.")
-    check_is_fitted(model)
     names = [kind.__name__ for kind in type(model).__mro__]
     twin = next((ORIGINALS[n] for n in names if n in ORIGINALS), ORIGINALS["LinearSVC"])()
     shared = twin.get_params().keys() & model.get_params().keys() - {"probability"}
     state = {name: getattr(model, name) for name in (*shared, *_COMMON) if hasattr(model, name)}
-    state |= _kernel_state(model) if isinstance(model, KernelEstimator) else _linear_state(model)
+    if isinstance(model, HingeClassifier):
+        state |= {"multi_class": "crammer_singer", "penalty": "l2", "max_iter": 1000}
+    if model.__sklearn_is_fitted__():
+        is_kernel = isinstance(model, KernelEstimator)
+        state |= _kernel_state(model) if is_kernel else _linear_state(model)
     vars(twin).update(copy.deepcopy(state))
     return twin
 
 
-def _step(step: Any) -> Any:
-    is_ours = isinstance(getattr(step, "best_estimator_", step), Estimator | Pipeline)
-    return to_sklearn(step) if is_ours else copy.deepcopy(step)
-
-
 def _linear_state(model: LinearEstimator) -> dict[str, Any]:
-    state: dict[str, Any] = {"coef_": model.coef_, "intercept_": model.intercept_}
-    if isinstance(model, HingeClassifier):
-        state |= {"multi_class": "crammer_singer", "penalty": "l2", "max_iter": 1000}
-    return state
+    return {"coef_": model.coef_, "intercept_": model.intercept_}
 
 
 def _kernel_state(estimator: KernelEstimator) -> dict[str, Any]:

@@ -46,6 +46,7 @@ def check_data(
     """Return the arguments of `fit` as `Data`, and record the features on `estimator`.
 
     A class whose rows all have weight 0 is left out of `classes`, as if the rows were removed.
+    Where that would leave one class, an estimator that `fits_one_class` keeps them all.
     """
     real = isinstance(estimator, RegressorMixin)
     if not (real or isinstance(estimator, ClassifierMixin)):
@@ -68,11 +69,17 @@ def check_data(
 
     if not plain_y or (y.dtype.kind == "f" and (y != np.rint(y)).any()):
         check_classification_targets(y)
-    classes = np.unique(y if sample_weight is None else y[weights > 0])
+    classes = labels = np.unique(y)
+    if not weights.all():
+        classes = np.unique(y[weights > 0])
+        if len(classes) == 1 and getattr(estimator, "fits_one_class", False):
+            classes = labels
     if len(classes) < 2:
         among = "" if sample_weight is None else " among the rows whose sample_weight is above 0"
         raise InputError(f"The number of classes has to be greater than one; got 1 class{among}.")
-    return Data(X, np.minimum(classes.searchsorted(y), len(classes) - 1), weights, classes)
+    left_out = labels[:0] if classes is labels else np.setdiff1d(labels, classes)
+    indices = np.minimum(classes.searchsorted(y), len(classes) - 1)
+    return Data(X, indices, weights, classes, left_out)
 
 
 def check_weights(sample_weight: Any, rows: int) -> Floats:
@@ -100,9 +107,10 @@ def class_weights(class_weight: Any, data: Data) -> Floats:
         return np.ones(len(data.classes))
     if class_weight == "balanced":
         totals = np.bincount(data.y, data.weights, len(data.classes))
-        return totals.sum() / (len(totals) * totals)
-    if not data.weights.all():  # a class that it names may have been left out
-        class_weight = {c: class_weight.get(c, 1.0) for c in data.classes.tolist()}
+        shares = np.count_nonzero(totals) * totals
+        return np.divide(totals.sum(), shares, out=np.ones(len(totals)), where=totals > 0)
+    left_out = data.left_out.tolist()
+    class_weight = {label: w for label, w in class_weight.items() if label not in left_out}
     weights = compute_class_weight(class_weight, classes=data.classes, y=data.classes)
     if not (np.isfinite(weights).all() and weights.min() >= 0):
         raise InputError(f"class_weight must be finite and not negative. Got {class_weight!r}.")

@@ -18,7 +18,7 @@ from dualgap.core.arrays import Floats, Rows
 from dualgap.core.blocks import Block, StoredBlock
 from dualgap.core.data import Data
 from dualgap.core.errors import InputError
-from dualgap.estimators.deferred import dask_rows, is_dask
+from dualgap.estimators.deferred import aligned, computed, dask_rows, is_dask
 from dualgap.estimators.inputs import check_data, check_rows, check_weights
 from dualgap.problems.linear.problem import Problem
 
@@ -43,14 +43,12 @@ class _Chunk(NamedTuple):
 
 def fit_dask(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Data:
     """Fit `estimator` on the current cluster, or here if there is none. Return what it saw."""
-    import dask
-
     from dualgap.cluster.tasks import current_client
 
     if y is None:
         raise InputError(f"{type(estimator).__name__} requires y to be passed, but y is None.")
     if (client := current_client()) is None:
-        data, fit = check_data(estimator, *dask.compute(X, y, sample_weight)), estimator.fit_data
+        data, fit = check_data(estimator, *computed(X, y, sample_weight)), estimator.fit_data
     else:
         data, fit = _shard(estimator, client, X, y, sample_weight), estimator.fit_shards
     with estimator.start_run() as run:
@@ -59,13 +57,10 @@ def fit_dask(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Data:
 
 
 def _shard(estimator: Any, client: Any, X: Any, y: Any, sample_weight: Any) -> Data:
-    import dask
-
     from dualgap.cluster.shards import Shards
     from dualgap.cluster.tasks import gather, start_on_chunks
 
-    if any(map(_is_unsized, (X, y, sample_weight))):  # counting must not compute them apart
-        X, y, sample_weight = dask.persist(X, y, sample_weight, traverse=False)
+    X, y, sample_weight = aligned(X, y, sample_weight)
     X = _with_known_sizes(dask_rows(estimator, X, reset=True))
     if X.shape[0] == 0:
         raise InputError("X has no rows.")
@@ -77,12 +72,13 @@ def _shard(estimator: Any, client: Any, X: Any, y: Any, sample_weight: Any) -> D
     summaries = gather(client, client.map(attrgetter("summary"), chunks, pure=False))
 
     labels, totals = _join(summaries)
+    labels, totals, left_out = labels[totals > 0], totals[totals > 0], labels[totals == 0]
     classes = labels if is_classifier(estimator) else np.empty(0)
     if len(classes) == 1:
         raise InputError("The number of classes has to be greater than one; got 1 class.")
     builders = [partial(_to_block, classes, summary.checksums) for summary in summaries]
     shards = Shards.of(client, chunks, X.chunks[0], X.shape[1], builders)
-    return Data(shards, np.arange(len(labels)), totals, classes)
+    return Data(shards, np.arange(len(labels)), totals, classes, left_out)
 
 
 def pose_on_shards(estimator: Any, summary: Data) -> tuple[Problem, Any]:
@@ -90,10 +86,6 @@ def pose_on_shards(estimator: Any, summary: Data) -> tuple[Problem, Any]:
     problem, costs = estimator.pose(summary)
     summary.X.transform(_weigh, costs / summary.weights)
     return problem, summary.X
-
-
-def _is_unsized(values: Any) -> bool:
-    return is_dask(values) and (hasattr(values, "to_dask_array") or np.isnan(values.size))
 
 
 def _with_known_sizes(array: Any) -> Any:
@@ -133,9 +125,7 @@ def _check_chunk(estimator: Any, features: int, X: Any, y: Any, weights: Any) ->
     X = X if sp.issparse(X) else np.ascontiguousarray(X)
     totals, stride = np.bincount(owners, weights), len(y) // _CHECKED_ROWS + 1
     checksums = np.append(totals, [abs(X[::stride]).sum(), 0 if classifies else abs(y).sum()])
-    counted = totals > 0
-    summary = _Summary(sp.issparse(X), labels[counted], totals[counted], checksums)
-    return _Chunk(X, y, weights, summary)
+    return _Chunk(X, y, weights, _Summary(sp.issparse(X), labels, totals, checksums))
 
 
 def _join(summaries: list[_Summary]) -> tuple[np.ndarray, np.ndarray]:
@@ -143,9 +133,10 @@ def _join(summaries: list[_Summary]) -> tuple[np.ndarray, np.ndarray]:
     if len({summary.is_sparse for summary in summaries}) > 1:
         raise InputError("Some chunks of X are sparse and some are dense. Make them all alike.")
     labels, owners = np.unique(np.concatenate([s.labels for s in summaries]), return_inverse=True)
-    if len(labels) == 0:
+    totals = np.bincount(owners, np.concatenate([s.totals for s in summaries]))
+    if not totals.any():
         raise InputError("Every sample_weight is zero; at least one must be above zero.")
-    return labels, np.bincount(owners, np.concatenate([s.totals for s in summaries]))
+    return labels, totals
 
 
 def _to_block(classes: np.ndarray, checksums: Floats, chunk: _Chunk) -> StoredBlock:

@@ -16,6 +16,8 @@ from dualgap.estimators.inputs import class_weights
 from dualgap.estimators.linear.scores import ScoreClassifier
 from dualgap.estimators.parameters import FLAG, RANDOM_STATE, RUN_RULES
 from dualgap.estimators.sharded import pose_on_shards
+from dualgap.problems.certificate import Status
+from dualgap.problems.linear.bounds import assess
 from dualgap.problems.linear.model import LinearModel
 from dualgap.problems.linear.problem import Problem, Solution
 from dualgap.solvers.linear import newton
@@ -28,6 +30,7 @@ LINEAR_RULES = RUN_RULES | {
     "penalize_intercept": FLAG,
     "random_state": RANDOM_STATE,
 }
+_NO_WEIGHTS = LinearModel(np.empty((1, 0)), np.zeros(1))
 _SCORES = 20_000_000  # rows × parts solved at once: Newton's method keeps some 60 bytes for each
 
 
@@ -43,7 +46,10 @@ class LinearEstimator(Estimator):
 
     def fit_data(self, data: Data, run: Run) -> None:
         problem, whole = self.pose_on_rows(data)
-        solution = solve(problem, whole, run, self.tol, self.max_iter, self._start(problem, whole))
+        start = self._start(problem, whole)
+        solution = _one_class_solution(problem, whole, self.tol, run) or solve(
+            problem, whole, run, self.tol, self.max_iter, start
+        )
         self.adopt_solution(problem, solution, data.classes)
         self.forget_duals()
         if self.warm_start:  # only a hint for the next fit, so no part of the model
@@ -117,13 +123,16 @@ class LinearEstimator(Estimator):
 
     @property
     def coef_(self) -> Floats:
-        """The weights of the features."""
+        """The weights of the features. Assigning them removes the certificate."""
         return self._model.coef
 
     @coef_.setter
     def coef_(self, value: Any) -> None:
-        coef = value if sp.issparse(value) else np.atleast_2d(np.asarray(value, np.float64))
-        self.model_ = replace(self._model, coef=coef)
+        coef = value if sp.issparse(value) else np.array(value, np.float64, ndmin=2)
+        if getattr(self, "n_features_in_", None) != coef.shape[1]:
+            vars(self).pop("feature_names_in_", None)
+        self.n_features_in_ = coef.shape[1]
+        self._assign(coef=coef)
 
     @property
     def intercept_(self) -> Floats:
@@ -132,7 +141,20 @@ class LinearEstimator(Estimator):
 
     @intercept_.setter
     def intercept_(self, value: Any) -> None:
-        self.model_ = replace(self._model, intercept=np.atleast_1d(np.asarray(value, np.float64)))
+        self._assign(intercept=np.array(value, np.float64, ndmin=1))
+
+    def _assign(self, **weights: Floats) -> None:
+        """Take weights from the user, and forget what the last fit found out about its own."""
+        model = replace(vars(self).get("model_", _NO_WEIGHTS), **weights)
+        scores = model.coef.shape[0]
+        if scores > 1 and len(model.intercept) == 1:  # one number stands for every class
+            model = replace(model, intercept=model.intercept.repeat(scores))
+        self.model_ = model
+        for name in ("certificate_", "data_loss_", "penalty_loss_"):
+            vars(self).pop(name, None)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "model_" in vars(self) and self.model_.coef.shape[1] > 0
 
 
 class LinearClassifier(ScoreClassifier, LinearEstimator):
@@ -140,13 +162,11 @@ class LinearClassifier(ScoreClassifier, LinearEstimator):
 
     def sparsify(self) -> Self:
         """Store `coef_` as a sparse matrix, which is smaller when L1 has left few weights."""
-        self.coef_ = sp.csr_matrix(self.coef_)
-        return self
+        return self.adopt(model_=replace(self._model, coef=sp.csr_matrix(self.coef_)))
 
     def densify(self) -> Self:
         """Store `coef_` as an array again."""
-        self.coef_ = as_dense(self.coef_)
-        return self
+        return self.adopt(model_=replace(self._model, coef=as_dense(self.coef_)))
 
     def _class_weights(self, data: Data) -> Floats:
         weights = class_weights(self.class_weight, data)
@@ -156,6 +176,21 @@ class LinearClassifier(ScoreClassifier, LinearEstimator):
                 f"Got {self.class_weight!r}."
             )
         return weights
+
+
+def _one_class_solution(
+    problem: Problem, whole: StoredBlock, tol: float, run: Run
+) -> Solution | None:
+    """Return the constant model if a joint loss sees one class: no solver reaches its loss of 0."""
+    width = problem.loss.width
+    if width == 1 or not problem.has_free_intercept:
+        return None
+    labels = whole.y[whole.costs > 0]
+    if labels.min() < labels.max():
+        return None
+    W, duals = np.zeros(problem.shape), np.zeros((1, len(whole.y), width))
+    W[0, int(labels[0]), -1] = 2 * problem.loss.margin  # with room for rounding
+    return assess(problem, whole, W, duals, tol, Status.STALLED, run)
 
 
 def weights_for(problem: Problem, coef: Any, intercept: Any) -> Floats | None:

@@ -1,17 +1,20 @@
 """Classifying by the highest score."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 
 from dualgap.core.arrays import Floats, Rows
 from dualgap.estimators.base import Estimator
 from dualgap.estimators.deferred import deferred_on_dask
+from dualgap.estimators.mixins import Classifier
 
 
-class ScoreClassifier(ClassifierMixin, Estimator):
+class ScoreClassifier(Classifier, Estimator):
     """A classifier whose model gives a score to each class, or one alone for two classes."""
+
+    fits_one_class: ClassVar = True
+    """A fit in which only one class has any weight is no error: a bag may draw no rare row."""
 
     classes_: np.ndarray
 
@@ -46,7 +49,7 @@ class ScoreClassifier(ClassifierMixin, Estimator):
         ndarray of shape (n_samples,)
         """
         scores = self.decision_function(X)
-        return self.classes_.take(winners(scores))
+        return np.take(self.classes_, winners(scores))
 
 
 def winners(scores: Floats) -> np.ndarray:

@@ -2,19 +2,18 @@
 
 from typing import Any, ClassVar
 
-from sklearn.base import RegressorMixin
-
 from dualgap.core.arrays import Floats
 from dualgap.core.data import Data
 from dualgap.estimators.deferred import deferred_on_dask
 from dualgap.estimators.linear.base import LINEAR_RULES, LinearEstimator
+from dualgap.estimators.mixins import Regressor
 from dualgap.estimators.parameters import FLAG, NON_NEGATIVE, POSITIVE, one_of
 from dualgap.problems.linear.losses import TUBE, Loss
 from dualgap.problems.linear.penalty import Penalty
 from dualgap.problems.linear.problem import Problem
 
 
-class LinearSVR(RegressorMixin, LinearEstimator):
+class LinearSVR(Regressor, LinearEstimator):
     """Linear support vector regression, with the parameters of scikit-learn's.
 
     It minimises `½ Σ w² + C · Σ max(0, |y − w·x − b| − epsilon)`, or the same with each loss

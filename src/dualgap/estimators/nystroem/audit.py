@@ -1,4 +1,4 @@
-"""A fresh certificate for a fitted `NystroemSVC`."""
+"""A fresh certificate for a fitted low-rank model."""
 
 from typing import Any
 
@@ -8,14 +8,17 @@ from dualgap.core.arrays import Floats, spans
 from dualgap.core.blocks import MemoryBlocks, StoredBlock
 from dualgap.core.run import Run, start_run
 from dualgap.estimators.linear.audit import check_same_data, closer, measure_against
-from dualgap.estimators.nystroem.classifier import NystroemSVC, for_low_rank
+from dualgap.estimators.nystroem.base import NystroemEstimator
 from dualgap.problems.certificate import Certificate
 from dualgap.problems.linear.problem import Problem
+from dualgap.problems.nystroem.certificate import low_rank_certificate
 from dualgap.problems.nystroem.features import FeatureMap
 from dualgap.solvers.linear import newton
 
 
-def certify_nystroem(model: NystroemSVC, X: Any, y: Any, sample_weight: Any = None) -> Certificate:
+def certify_nystroem(
+    model: NystroemEstimator, X: Any, y: Any, sample_weight: Any = None
+) -> Certificate:
     """Return how far `model` is from the best one on its own landmarks, for these rows."""
     check_is_fitted(model)
     data = check_same_data(model, model, X, y, sample_weight)
@@ -27,7 +30,9 @@ def certify_nystroem(model: NystroemSVC, X: Any, y: Any, sample_weight: Any = No
         W = feature_map.weights(model.model_)
         groups = spans(len(W), newton.group_size(problem))
         parts = [_certify(problem.of_parts(s), whole, W[s], model.tol, run) for s in groups]
-    return for_low_rank(Certificate.join(parts), model.model_)
+    return low_rank_certificate(
+        Certificate.join(parts), feature_map, model.model_, model.C, model.tol
+    )
 
 
 def _certify(problem: Problem, whole: StoredBlock, W: Floats, tol: float, run: Run) -> Certificate:

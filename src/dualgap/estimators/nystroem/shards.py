@@ -1,4 +1,4 @@
-"""What `NystroemSVC` asks of a cluster's shards, beyond a linear model."""
+"""What a low-rank estimator asks of a cluster's shards, beyond a linear model."""
 
 from typing import Any
 

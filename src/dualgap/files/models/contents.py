@@ -120,6 +120,7 @@ ESTIMATORS = {
     **dict.fromkeys(("LinearSVC", "HingeClassifier"), _LINEAR_FIT | _CLASSES),
     "LinearSVR": _LINEAR_FIT,
     "NystroemSVC": _FIT | _CLASSES | {"model_": record(NystroemModel)},
+    "NystroemSVR": _FIT | {"model_": record(NystroemModel)},
 }
 ENCODER = _INPUT | {
     "numeric_": indices("numbers", "features"),

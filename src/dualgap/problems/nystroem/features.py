@@ -8,7 +8,6 @@ before a product with the kernel's values, and to the sums after one.
 """
 
 import numpy as np
-from scipy.linalg import LinAlgError, cholesky, eigh, solve_triangular
 from scipy.linalg.lapack import dtrtri
 
 from dualgap.core.arrays import Floats, Mask, Rows, spans
@@ -16,24 +15,33 @@ from dualgap.core.blocks import Block, StoredBlock
 from dualgap.core.run import Run
 from dualgap.kernels.columns import Columns, Landmarks
 from dualgap.kernels.functions import Kernel, KernelOverflowError
+from dualgap.problems.nystroem.factor import LEAST_PIVOT, factorise
 from dualgap.problems.nystroem.model import NystroemModel
 
-_RIDGE = 1e-9  # on the diagonal, as a share of it, so that landmarks may all but coincide
 _SCALE_SAMPLE = 256  # rows
 
 
 class FeatureMap:
-    """The features that `kernel` and some landmarks define."""
+    """The features that `kernel` and `rows` define. A row that others span is no landmark."""
 
     def __init__(self, kernel: Kernel, rows: Rows) -> None:
-        self.landmarks = Landmarks(kernel, rows)
-        table = self.landmarks.tile(rows, slice(None))
-        largest = abs(table).max()
-        if not largest < 1e140:
+        table = Landmarks(kernel, rows).tile(rows, slice(None))
+        self.largest = abs(table).max()
+        if not self.largest < 1e140:
             raise KernelOverflowError
-        self.inverse = dtrtri(_factor(table), overwrite_c=True)[0]
+        self.factor = factorise(table)
+        self.landmarks = Landmarks(kernel, rows[self.factor.kept])
+        self.inverse = dtrtri(self.factor.upper[:, self.factor.kept], overwrite_c=True)[0]
         # How much of the rounding in a sum of squared kernel values reaches the features' sum.
-        self.rounding = np.finfo(float).eps * np.linalg.norm(largest * self.inverse) ** 2
+        self.rounding = np.finfo(float).eps * np.linalg.norm(self.largest * self.inverse) ** 2
+
+    @property
+    def resolution(self) -> float:
+        """The largest squared distance from the landmarks' span at which a row was dropped."""
+        kept, offered = self.factor.upper.shape
+        if self.landmarks.kernel.name == "linear":  # no more rows than features are independent
+            offered = min(offered, self.landmarks.rows.shape[1])
+        return LEAST_PIVOT * self.largest if kept < offered else 0.0
 
     def whiten(self, values: Floats) -> Floats:
         """Return `values @ R⁻¹`, skipping most of the triangle's zeros."""
@@ -48,8 +56,8 @@ class FeatureMap:
         return NystroemModel(self.landmarks.kernel, self.landmarks.rows, coef, intercept)
 
     def weights(self, model: NystroemModel) -> Floats:
-        """Undo `model`."""
-        W = solve_triangular(self.inverse, model.coef.T).T
+        """Return the weights of a `model` on the rows that this map was made from."""
+        W = model.coef @ self.factor.upper.T
         return np.ascontiguousarray(np.column_stack([W, model.intercept])[:, None])
 
     def nearest(self, model: NystroemModel) -> Floats:
@@ -106,18 +114,3 @@ class Features:
             features = self.map.whiten(self.columns.tile(rows[:: len(rows) // _SCALE_SAMPLE + 1]))
             squares[0, :-1] = np.maximum((features**2).mean(axis=0), 1e-100)
         return amounts.sum() * squares
-
-
-def _factor(table: Floats) -> Floats:
-    """Return `R`. An indefinite kernel has its negative eigenvalues reflected."""
-    try:
-        return _ridged_factor(table)
-    except LinAlgError:
-        values, vectors = eigh(table)
-        sizes = np.maximum(abs(values), _RIDGE * abs(values).max())
-        return _ridged_factor((vectors * sizes) @ vectors.T)
-
-
-def _ridged_factor(table: Floats) -> Floats:
-    diagonal = table.diagonal()
-    return cholesky(table + np.diag(np.where(diagonal == 0, 1, _RIDGE * diagonal)))

@@ -1,8 +1,8 @@
 """Landmarks, picked one at a time where they lower the objective most.
 
-On the rows near a rough model's margin, the squared hinge is a sum of squares. Forward selection
-for that regression is Cholesky's factorisation of its normal equations, with each pivot chosen by
-its gain.
+On the rows that a rough model leaves with a loss, or nearly, a squared loss is a sum of squares.
+Forward selection for that regression is Cholesky's factorisation of its normal equations, with each
+pivot chosen by its gain.
 """
 
 import numpy as np
@@ -12,6 +12,7 @@ from dualgap.core.blocks import StoredBlock
 from dualgap.core.run import Run
 from dualgap.kernels.columns import Columns, Landmarks
 from dualgap.kernels.functions import KernelOverflowError
+from dualgap.problems.linear.losses import TUBE, Loss
 from dualgap.problems.nystroem.model import NystroemModel
 
 _NEAR = 1.5  # the rough model's margin of 1, and room for its errors
@@ -21,18 +22,21 @@ _NOVELTY = 1e-9  # the least share of a candidate that those chosen must leave u
 
 
 def choose_landmarks(
-    sample: StoredBlock, rough: NystroemModel, labels: Floats, count: int, run: Run
+    sample: StoredBlock, rough: NystroemModel, loss: Loss, count: int, run: Run
 ) -> Rows:
-    """Return `count` rows of `sample`, given `rough` functions for the classes `labels`."""
-    signs = np.where(sample.y == labels[:, None], 1.0, -1.0)
-    margins = signs * rough.scores(sample.X, run.threads).T
-    least = margins.min(axis=0)
-    choice = min(_CHOICE * count, count + _MOST_SPARE, len(least))
-    near = np.flatnonzero(least <= max(_NEAR, np.partition(least, choice - 1)[choice - 1]))
-    candidates = Landmarks(rough.kernel, sample.X[near[:choice]])
-
-    # A row within the margin should move onto it, and any other should keep its score.
-    targets, costs = (signs * np.maximum(margins, 1))[:, near], 2 * sample.costs[near]
+    """Return `count` rows of `sample`, given `rough` functions for the parts of `loss`."""
+    scores = rough.scores(sample.X, run.threads).T
+    choice = min(_CHOICE * count, count + _MOST_SPARE, len(sample.y))
+    # Each row's target is the nearest score at which it has no loss.
+    if loss.kind == TUBE:
+        near = np.arange(len(sample.y))
+        targets = scores.clip(sample.y - loss.margin, sample.y + loss.margin)
+    else:
+        signs = np.where(sample.y == loss.labels[:, None], 1.0, -1.0)
+        least = (signs * scores).min(axis=0)
+        near = np.flatnonzero(least <= max(_NEAR, np.partition(least, choice - 1)[choice - 1]))
+        targets = (signs * np.maximum(signs * scores, 1))[:, near]
+    candidates, costs = Landmarks(rough.kernel, sample.X[near[:choice]]), 2 * sample.costs[near]
     targets -= np.average(targets, axis=1, weights=costs)[:, None]
     columns = Columns(candidates, sample.X[near], 0, run)
     with np.errstate(over="ignore", invalid="ignore"):

@@ -1,6 +1,6 @@
 """A random sample of the distinct rows, which their order and their blocks do not affect.
 
-Each row's key is a seeded hash of its values and class, and the lowest keys are taken. Copies of a
+Each row's key is a seeded hash of its values and target, and the lowest keys are taken. Copies of a
 row share its key, so they count once, with the sum of their costs.
 """
 
@@ -50,9 +50,8 @@ def _rank(block: Block, _: None, message: tuple[int, int, int]) -> tuple[Indices
     X, y, counted = block.X, block.y, block.costs > 0
     keys = np.empty(len(y), np.uint64)
     for rows in spans(len(y), 2**15 * len(y) // max(X.size, 1)):
-        keys[rows] = _mix(
-            _hashes(X[rows], seed) + _mix(y[rows].astype(np.uint64) + ~np.uint64(seed))
-        )
+        targets = _mix(_hashes(y[rows, None], seed) + ~np.uint64(seed))
+        keys[rows] = _mix(_hashes(X[rows], seed) + targets)
     return keys, (_Lowest(keys[counted], y[counted], size, quota).trimmed(),)
 
 
