@@ -12,6 +12,7 @@ import pandas as pd
 import psutil
 import pytest
 import scipy.sparse as sp
+import sklearn
 from distributed import Client, LocalCluster
 from sklearn.base import clone
 from sklearn.datasets import make_classification
@@ -216,6 +217,15 @@ def test_a_search_outlives_a_worker_and_its_tasks_carry_no_rows(client, tmp_path
         search.fit(X, Y)
     assert not doomed.exists()
     np.testing.assert_allclose(search.cv_results_["mean_test_score"], local)
+
+
+def test_a_search_on_a_cluster_keeps_the_callers_configuration(client):
+    def working_memory(*_):
+        return sklearn.get_config()["working_memory"]
+
+    search = GridSearchCV(NystroemSVC(n_components=10), {"C": [1]}, scoring=working_memory, cv=2)
+    with sklearn.config_context(working_memory=77), joblib.parallel_config(backend="dask"):
+        assert search.fit(X, Y).best_score_ == 77
 
 
 @pytest.mark.filterwarnings("ignore:Port 8787")

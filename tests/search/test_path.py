@@ -8,7 +8,7 @@ from kernel_reference import blobs, kernel_matrix
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -74,3 +74,11 @@ def test_what_a_path_cannot_do_is_said():
         regularization_path(SVC(), X, Y, [])
     with pytest.warns(ConvergenceWarning, match="C = 1, 2 did not"):
         regularization_path(SVC(max_iter=1), X, Y, [1, 2])
+
+
+def test_groups_reach_the_splitter():
+    rows, labels = blobs(60)
+    options = {"cv": GroupKFold(2), "groups": np.arange(60) % 5}
+    path = regularization_path(SVC(), rows, labels, [2.0], **options)
+    expected = cross_val_score(SVC(C=2), rows, labels, **options)
+    assert_allclose(path.validation_scores[0], expected)

@@ -1,6 +1,7 @@
 """A search that shares its work gives what scikit-learn's gives around the same estimator."""
 
 import pickle
+import threading
 from typing import ClassVar
 
 import numpy as np
@@ -11,18 +12,31 @@ from kernel_reference import blobs
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import loguniform
 from sklearn import model_selection
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import load_wine
 from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import f1_score, make_scorer
+from sklearn.metrics import f1_score, make_scorer, pairwise_distances
 from sklearn.model_selection import GroupKFold, KFold
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler, scale
 
 import dualgap
-from dualgap import SVC, SVR, GridSearchCV, HingeClassifier, LinearSVC, NuSVC, NuSVR, OneClassSVM
-from dualgap.search.plan import plan
+from dualgap import (
+    SVC,
+    SVR,
+    GridSearchCV,
+    HingeClassifier,
+    LinearSVC,
+    LinearSVR,
+    NuSVC,
+    NuSVR,
+    OneClassSVM,
+)
+from dualgap.engine.job import Sample
+from dualgap.engine.plan import plan
+from dualgap.search.ranges import explore
 from dualgap.search.searches import EdgeWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore::dualgap.search.searches.EdgeWarning")
@@ -184,8 +198,9 @@ def test_equivalent_candidates_and_earlier_steps_are_fitted_once():
             self.fits.append(len(X))
             return super().fit(X, y)
 
-    (setting,) = plan(SVC(), list(model_selection.ParameterGrid(KERNELS)))
-    distinct = sum(len(walk) for group in setting.groups.values() for walk in group.values())
+    candidates = list(model_selection.ParameterGrid(KERNELS))
+    (setting,) = plan(SVC(), candidates, Sample(X, Y, {}), frozenset({"predict"}))
+    distinct = sum(len(walk) for walks in setting.kernels for walk in walks)
     assert distinct == 3 * (2 + 1 + 2 + 4)  # rbf, linear, poly of degree 1, poly of degree 2
     grid = {f"svc__{name}": values for name, values in KERNELS.items()}
     GridSearchCV(make_pipeline(Counted(), SVC()), grid, cv=3).fit(X, Y)
@@ -205,10 +220,100 @@ def test_failures_get_the_error_score_and_one_warning():
         GridSearchCV(SVC(), {"C": [-1]}).fit(X, Y)
     with pytest.raises(ValueError, match="Invalid parameter 'D'"):
         GridSearchCV(SVC(), {"D": [1]}).fit(X, Y)
-    with pytest.raises(ValueError, match="refit must be one of"):
+    with pytest.raises(ValueError, match="refit must be set to a scorer key"):
         GridSearchCV(SVC(), {"C": [1]}, scoring=["accuracy"]).fit(X, Y)
-    with pytest.warns(UserWarning, match="could not be scored"):
-        GridSearchCV(SVC(), {"C": [1]}, scoring="roc_auc", refit=False).fit(X, Y)
+
+
+@pytest.mark.filterwarnings("ignore:(One or more|Scoring failed)")
+def test_a_search_with_no_finite_score_is_an_error():
+    with pytest.raises(ValueError, match="No candidate has a finite score"):
+        GridSearchCV(LogisticRegression(), {"C": [1]}, scoring="roc_auc").fit(X, Y)
+    with (
+        pytest.warns(UserWarning, match="not be scored"),
+        pytest.raises(ValueError, match="finite"),
+    ):
+        GridSearchCV(SVC(), {"C": [1]}, scoring="roc_auc").fit(X, Y)
+
+
+@pytest.mark.filterwarnings("ignore:One or more")
+def test_rows_that_the_head_refuses_fail_only_their_split():
+    codes = np.where(np.arange(150) == 0, 9, Y)[:, None]  # the first fold never saw a 9
+    arguments = make_pipeline(OneHotEncoder(), SVC()), {"svc__C": [1]}
+    with pytest.warns(UserWarning, match="1 fits could not be scored, of 5"):
+        table = GridSearchCV(*arguments, error_score=-1).fit(codes, Y).cv_results_
+    assert [table[f"split{k}_test_score"][0] for k in range(3)] == [-1, 1, 1]
+
+
+@pytest.mark.parametrize("form", ["precomputed", "callable"])
+def test_a_cell_on_an_indefinite_kernel_does_not_depend_on_the_others(form):
+    def kernel(first, second):
+        return np.exp(-(pairwise_distances(first, second, metric="chebyshev") ** 2))
+
+    rows, labels = blobs(200, flip_y=0.2, features=4)
+    model, rows = (
+        (SVC(kernel=kernel), rows) if form == "callable" else (SVC(kernel=form), kernel(rows, rows))
+    )
+    ours, theirs = (
+        module.GridSearchCV(model, {"C": [0.1, 1, 10, 100]}, scoring="roc_auc", cv=3).fit(
+            rows, labels
+        )
+        for module in (dualgap, model_selection)
+    )
+    assert_allclose(ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"])
+
+
+def test_a_users_code_runs_on_the_calling_thread_so_a_seed_repeats_it():
+    threads = set()
+
+    def noisy(rows):
+        threads.add(threading.get_ident())
+        return rows + np.random.normal(size=rows.shape)  # noqa: NPY002
+
+    def scores(scoring):
+        np.random.seed(0)  # noqa: NPY002
+        pipeline = make_pipeline(FunctionTransformer(noisy), SVC())
+        search = GridSearchCV(pipeline, {"svc__gamma": [0.01, 0.02]}, scoring=scoring, n_jobs=4)
+        return search.fit(X, Y).cv_results_["mean_test_score"].tolist()
+
+    assert scores("f1_macro") == scores("f1_macro")
+    assert scores(mean_score) == scores(mean_score)
+    assert threads == {threading.get_ident()}
+
+
+def test_a_random_search_that_shares_nothing_draws_scikit_learns_candidates():
+    arguments = LogisticRegression(), {"C": loguniform(0.01, 1)}
+    ours, theirs = (
+        module.RandomizedSearchCV(*arguments, n_iter=2, cv=2, random_state=np.random.RandomState(0))
+        for module in (dualgap, model_selection)
+    )
+    assert ours.fit(X, Y).cv_results_["params"] == theirs.fit(X, Y).cv_results_["params"]
+
+
+@pytest.mark.parametrize("grid", [{"C": [1, 2]}, "auto"])
+def test_callbacks_see_every_fit(grid):
+    class Recorder:
+        tasks: ClassVar = []
+
+        def setup(self, estimator, context): ...
+        def teardown(self, estimator, context): ...
+        def on_fit_task_begin(self, estimator, context): ...
+        def on_fit_task_end(self, estimator, context):
+            self.tasks.append(context.task_name)
+
+    search = GridSearchCV(SVC(), grid, cv=2).set_callbacks(Recorder()).fit(X, Y)
+    assert Recorder.tasks.count("candidate-split-evaluation") == 2 * len(
+        search.cv_results_["params"]
+    )
+
+
+def test_a_dask_frame_is_searched_like_its_pandas_twin():
+    dd = pytest.importorskip("dask.dataframe")
+    frame = pd.DataFrame(X).add_prefix("x").assign(y=Y)
+    found, expected = (
+        GridSearchCV(LinearSVC(), {"C": [0.01, 1]}, cv=3).fit(each.drop(columns="y"), each["y"])
+        for each in (dd.from_pandas(frame, 3), frame)
+    )
+    assert found.best_score_ == expected.best_score_
 
 
 def test_one_warning_covers_all_that_did_not_converge(capsys):
@@ -242,3 +347,28 @@ def test_the_automatic_grid_does_well_at_any_scale(step):
 def test_the_automatic_grid_needs_an_estimator_of_ours():
     with pytest.raises(ValueError, match="needs an estimator of dualgap"):
         GridSearchCV(LogisticRegression(), "auto").fit(X, Y)
+
+
+def test_the_automatic_grid_reaches_through_wrappers():
+    class OtherPipeline(Pipeline): ...
+
+    rows, labels = load_wine(return_X_y=True)
+    cv = KFold(2, shuffle=True, random_state=0)
+    pipeline = OtherPipeline([("scale", StandardScaler()), ("svm", SVC())])
+    assert GridSearchCV(pipeline, "auto", cv=cv).fit(rows, labels).best_score_ > 0.95
+    wrapper = TransformedTargetRegressor(LinearSVR(), transformer=StandardScaler())
+    search = GridSearchCV(wrapper, "auto", cv=cv).fit(scale(rows), 1e6 * labels)
+    assert search.best_score_ > 0.8
+    assert search.best_params_["regressor__C"] < 1e3  # it suits the targets after their scaling
+
+
+@pytest.mark.parametrize(("peak", "highest"), [(1, 16), (64, 256)])
+def test_the_automatic_grid_climbs_only_while_the_scores_rise(peak, highest):
+    tried = []
+
+    def evaluate(candidates):
+        tried.extend(each["C"] for each in candidates)
+        return np.minimum(tried, peak)
+
+    explore({"C": (4.0 ** np.arange(-2, 6)).tolist()}, evaluate)
+    assert max(tried) == highest

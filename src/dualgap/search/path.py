@@ -5,27 +5,28 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import check_cv
-from sklearn.utils import indexable
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import check_cv, validation_curve
 
 from dualgap.core.arrays import Floats, Indices, as_dense
 from dualgap.core.data import Data
 from dualgap.core.errors import ParameterError, warn
 from dualgap.core.run import Run, start_run
+from dualgap.engine.evaluation import evaluate
+from dualgap.engine.heads import Head, as_fitted
+from dualgap.engine.job import Job, Sample
+from dualgap.engine.plan import Fit, final_step, is_ours, plan, strength_name
+from dualgap.engine.walks import Walker, share_products
 from dualgap.estimators.base import Estimator
+from dualgap.estimators.inputs import check_data
 from dualgap.estimators.linear.base import LinearEstimator
 from dualgap.estimators.linear.scores import winners
 from dualgap.problems.kernel.qp import Dual
-from dualgap.search.evaluation import evaluate, make_tasks
-from dualgap.search.folds import Fold, Sample
-from dualgap.search.plan import Fit, final_step, is_ours, plan, strength_name
+from dualgap.search.arguments import in_memory, make_sample, make_splits
 from dualgap.search.ranges import natural_strength
-from dualgap.search.results import assemble
-from dualgap.search.scoring import SINGLE, Scoring
-from dualgap.search.trials import Job
-from dualgap.search.walks import Walker, share_products
+from dualgap.search.scoring import Scoring
 
 _VALUES = 20
 _WALKERS = 2  # side by side, on alternate values: a fit alone leaves a second core partly idle
@@ -70,7 +71,12 @@ class RegularizationPath:
 
 
 def regularization_path(
-    estimator: Any, X: Any, y: Any, values: Sequence[float] | None = None, cv: Any = None
+    estimator: Any,
+    X: Any,
+    y: Any,
+    values: Sequence[float] | None = None,
+    cv: Any = None,
+    groups: Any = None,
 ) -> RegularizationPath:
     """Fit `estimator` at each value of `C` or `reg`, starting every fit from the one before.
 
@@ -85,6 +91,8 @@ def regularization_path(
         penalty it starts where the first weight leaves zero.
     cv : int or splitter, optional
         Also score each value on these splits.
+    groups : array-like, optional
+        Each row's group, for a splitter such as `GroupKFold`.
 
     Returns
     -------
@@ -94,28 +102,28 @@ def regularization_path(
     if not is_ours(final) or (name := strength_name(type(final))) is None:
         raise ParameterError(f"A path needs a dualgap estimator that has C or reg. Got {final!r}.")
     final.check_parameters()
-    X, y = indexable(X, y)
-    whole = Sample(X, y, None)
-    fold = Fold(estimator, whole, {}, np.arange(whole.size))
+    sample, checker = make_sample(in_memory(X), in_memory(y), {}), clone(final)
+    head = Head(estimator) if prefix else None
+    data = check_data(checker, head.fit_transform(sample) if head else sample.X, sample.y, None)
     with start_run(final.n_jobs) as run:
-        grid = _default_values(final, fold.data, run) if values is None else np.array(values, float)
+        grid = _default_values(final, data, run) if values is None else np.array(values, float)
         if grid.ndim != 1 or len(grid) == 0:
             raise ParameterError(
                 f"values must be a sequence of one or more numbers. Got {values!r}."
             )
-        defaults, features = final.get_params(deep=False), fold.data.X.shape[1]
-        fits = [
-            Fit(type(final), defaults | {name: v}, []).estimator(features) for v in grid.tolist()
-        ]
+        defaults = final.get_params(deep=False)
+        fits = [Fit(type(final), defaults | {name: v}, []).estimator() for v in grid.tolist()]
         order = np.argsort(grid if name == "C" else -grid)
-        objective, penalty, train_scores = _walk(fits, order, fold.data, run)
+        objective, penalty, train_scores = _walk(fits, order, data, run)
 
     converged = np.array([fit.certificate_.converged for fit in fits])
     if not converged.all():
         short = ", ".join(f"{value:g}" for value in grid[~converged])
         warn(f"The fits at {name} = {short} did not converge.", ConvergenceWarning)
     coefs = np.array([as_dense(fit.coef_) for fit in fits]) if hasattr(fits[0], "coef_") else None
-    held_out = None if cv is None else _validate(estimator, whole, prefix + name, grid, cv)
+    held_out = None
+    if cv is not None:
+        held_out = _validate(estimator, sample, prefix + name, grid.tolist(), cv, in_memory(groups))
     return RegularizationPath(
         parameter=name,
         values=grid,
@@ -128,7 +136,7 @@ def regularization_path(
         train_scores=train_scores,
         validation_scores=held_out,
         statuses=np.array([fit.certificate_.status for fit in fits]),
-        estimators=[fold.dressed(fit) for fit in fits],
+        estimators=[as_fitted(fit, checker, head) for fit in fits],
     )
 
 
@@ -195,12 +203,17 @@ def _size(fit: Estimator) -> int:
     return len(fit.support_) if hasattr(fit, "support_") else fit.components_.shape[0]
 
 
-def _validate(estimator: Any, whole: Sample, name: str, grid: Floats, cv: Any) -> Floats:
-    splits = whole.splits(check_cv(cv, whole.y, classifier=is_classifier(estimator)))
-    candidates = [{name: value} for value in grid.tolist()]
-    tasks = make_tasks(plan(estimator, candidates) or [], len(splits))
-    job = Job(Scoring(estimator, None, False), False, "raise")
-    n_jobs = final_step(estimator)[1].n_jobs
-    outcomes = evaluate(tasks, whole, {}, splits, job, n_jobs, lambda done: None)
-    table = assemble(candidates, len(splits), outcomes, [SINGLE], ["test"], np.nan)
-    return np.column_stack([table[f"split{k}_test_{SINGLE}"] for k in range(len(splits))])
+def _validate(
+    estimator: Any, sample: Sample, name: str, values: list[float], cv: Any, groups: Any
+) -> Floats:
+    splitter = check_cv(cv, sample.y, classifier=is_classifier(estimator))
+    splits = list(make_splits(splitter, sample, groups))
+    scoring, n_jobs = Scoring(None, check_scoring(estimator)), final_step(estimator)[1].n_jobs
+    if not (settings := plan(estimator, [{name: v} for v in values], sample, scoring.methods)):
+        cv = [(each.train, each.test) for each in splits]
+        arguments = {"param_name": name, "param_range": values, "error_score": "raise"}
+        return validation_curve(estimator, sample.X, sample.y, cv=cv, **arguments)[1]
+    scores = np.empty((len(values), len(splits)))
+    for outcome in evaluate(settings, splits, Job(sample, scoring), n_jobs):
+        scores[outcome.candidates, outcome.split] = outcome.value.by_kind["test"]
+    return scores

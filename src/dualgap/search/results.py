@@ -10,8 +10,9 @@ from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 
 from dualgap.core.arrays import Floats
 from dualgap.core.errors import InputError, warn
+from dualgap.engine.job import Outcome
 from dualgap.problems.certificate import Status
-from dualgap.search.trials import Outcome
+from dualgap.search.scoring import Scoring
 
 STATUS = "certificate_status"
 _STATUS_NAMES = np.array([*(status.name.lower() for status in Status), "failed"], object)
@@ -24,56 +25,51 @@ _SCALES = {
 }
 
 
-def assemble(
-    candidates: list[dict[str, Any]],
-    splits: int,
-    outcomes: Sequence[Outcome],
-    metrics: Sequence[str],
-    kinds: Sequence[str],
-    error_score: float,
-) -> dict[str, Any]:
-    """Return scikit-learn's `cv_results_`, with each candidate's worst certificate status."""
-    owners = np.empty((len(candidates), splits), np.intp)
-    for index, outcome in enumerate(outcomes):
-        owners[outcome.candidates, outcome.split] = index
-
-    def by_split(values: list[Any]) -> np.ndarray:
-        return np.array(values)[owners]
-
-    results: dict[str, Any] = {}
-    for name in ("fit_time", "score_time"):
-        results |= _mean_and_spread(name, by_split([getattr(each, name) for each in outcomes]))
-    for name in dict.fromkeys(name for candidate in candidates for name in candidate):
-        results[f"param_{name}"] = _parameter_column(candidates, name)
-    results["params"] = candidates
-    for metric in metrics:
-        for kind in kinds:
-            name = f"{kind}_{metric}"
-            scores = by_split(
-                [each.scores.get(kind, {}).get(metric, error_score) for each in outcomes]
-            )
-            results |= {f"split{k}_{name}": scores[:, k].astype(float) for k in range(splits)}
-            results |= _mean_and_spread(name, scores)
-            if kind == "test":
-                results[f"rank_{name}"] = _ranks(results[f"mean_{name}"])
-    codes = by_split([len(Status) if each.status is None else each.status for each in outcomes])
-    results[STATUS] = _STATUS_NAMES[codes.max(axis=1)]
-    return results
+def tabulate(
+    outcomes: Sequence[Outcome], candidates: int, splits: int, scoring: Scoring
+) -> list[dict[str, Any]]:
+    """Return scikit-learn's record of each fit, split by split for one candidate after another."""
+    scores = [each.value.by_kind["test"] for each in outcomes if not each.error]
+    metrics = next((score for score in scores if isinstance(score, dict)), None)
+    records: list[Any] = [None] * (candidates * splits)
+    for outcome in outcomes:
+        record: dict[str, Any] = {
+            "fit_time": outcome.fit_time,
+            "score_time": outcome.score_time,
+            "status": len(Status) if outcome.error else outcome.status,
+        }
+        for kind in scoring.kinds:
+            score = scoring.error_score if outcome.error else outcome.value.by_kind[kind]
+            lacks_names = metrics is not None and not isinstance(score, dict)
+            record[f"{kind}_scores"] = dict.fromkeys(metrics or (), score) if lacks_names else score
+        for candidate in outcome.candidates:
+            records[candidate * splits + outcome.split] = record
+    return records
 
 
-def report_failures(outcomes: Sequence[Outcome], error_score: float) -> None:
+def worst_statuses(records: Sequence[Mapping[str, Any]], splits: int) -> np.ndarray:
+    """Return each candidate's worst certificate status, or "failed"."""
+    return _STATUS_NAMES[np.reshape([each["status"] for each in records], (-1, splits)).max(axis=1)]
+
+
+def report_failures(outcomes: Sequence[Outcome], error_score: float | str) -> None:
     """Warn once of the fits and scores that raised an error, or raise if every fit did."""
     total = sum(len(each.candidates) for each in outcomes)
-    for in_fit, category in ((True, FitFailedWarning), (False, UserWarning)):
-        errors: Counter[str] = Counter()
-        for each in outcomes:
-            if each.errors and (each.status is None) == in_fit:
-                errors[each.errors[0]] += len(each.candidates)
+    in_fit: Counter[str] = Counter()
+    in_scorer: Counter[str] = Counter()
+    for each in outcomes:
+        if each.error:
+            in_fit[each.error] += len(each.candidates)
+        elif each.value.errors:
+            in_scorer[each.value.errors[0]] += len(each.candidates)
+    for errors, what, category in (
+        (in_fit, "fits failed", FitFailedWarning),
+        (in_scorer, "fits could not be scored", UserWarning),
+    ):
         details = "".join(f"\n{count} with {error}" for error, count in errors.most_common(5))
-        if in_fit and errors.total() == total:
+        if in_fit.total() == total:
             raise InputError(f"All the {total} fits failed:{details}")
         if errors:
-            what = "fits failed" if in_fit else "fits could not be scored"
             message = f"{errors.total()} {what}, of {total}. Their score is {error_score}:{details}"
             warn(message, category)
 
@@ -109,23 +105,3 @@ def edges(candidates: Sequence[Mapping[str, Any]], scores: Floats, best: int) ->
         if is_clear and len(sides := set(tried[others] > value)) == 1:
             found[name] = "lowest" if sides.pop() else "highest"
     return found
-
-
-def _mean_and_spread(name: str, values: Floats) -> dict[str, Floats]:
-    with np.errstate(invalid="ignore"):
-        return {f"mean_{name}": values.mean(axis=1), f"std_{name}": values.std(axis=1)}
-
-
-def _ranks(means: Floats) -> np.ndarray:
-    """Rank from 1 for the best. Equal scores share the lowest rank, and NaN comes last."""
-    return np.sort(-means).searchsorted(-means).astype(np.int32) + 1
-
-
-def _parameter_column(candidates: Sequence[Mapping[str, Any]], name: str) -> np.ma.MaskedArray:
-    places = [k for k, candidate in enumerate(candidates) if name in candidate]
-    values = np.fromiter((candidates[k][name] for k in places), object, len(places))
-    if all(isinstance(value, (int, float, np.number, np.bool_)) for value in values):
-        values = np.array(values.tolist())
-    column = np.ma.masked_all(len(candidates), values.dtype)
-    column[places] = values
-    return column

@@ -1,36 +1,25 @@
-"""`GridSearchCV` and `RandomizedSearchCV`, with scikit-learn's interface and our planner."""
+"""`GridSearchCV` and `RandomizedSearchCV`: scikit-learn's, with the engine in place of its loop."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from numbers import Integral
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn import get_config, model_selection
+from sklearn import model_selection
 from sklearn.base import MetaEstimatorMixin, clone, is_classifier
 from sklearn.model_selection import ParameterGrid, ParameterSampler, check_cv
-from sklearn.utils import indexable
+from sklearn.utils import check_random_state
 
-from dualgap.core.errors import ParameterError, warn
-from dualgap.estimators import parameters as rule
-from dualgap.search import ranges, results
-from dualgap.search.evaluation import evaluate, make_tasks
-from dualgap.search.folds import Fold, Sample
-from dualgap.search.plan import final_step, plan
-from dualgap.search.scoring import SINGLE, Scoring
-from dualgap.search.trials import Job, Outcome
-
-Candidates = list[dict[str, Any]]
-_REFINEMENTS = 4  # rounds around the best cell; each can also step past the grid's edge
-_RULES = {
-    "refit": rule.FLAG
-    | rule.Rule(lambda v: isinstance(v, str) or callable(v), "a metric or callable"),
-    "error_score": rule.one_of("raise") | rule.number(lambda _: True, "a number"),
-    "return_train_score": rule.FLAG,
-    "n_jobs": rule.RUN_RULES["n_jobs"],
-    "verbose": rule.RUN_RULES["verbose"],
-}
+from dualgap.core.arrays import Floats
+from dualgap.core.errors import InputError, ParameterError, warn
+from dualgap.engine.evaluation import evaluate
+from dualgap.engine.job import Job, Outcome, Sample
+from dualgap.engine.plan import Setting, has_callbacks, plan
+from dualgap.search import results
+from dualgap.search.arguments import in_memory, make_sample, make_splits
+from dualgap.search.progress import progress_bar
+from dualgap.search.ranges import Candidates, Grid, automatic_grid, explore
+from dualgap.search.scoring import Scoring, metrics_of
 
 
 class EdgeWarning(UserWarning):
@@ -38,13 +27,13 @@ class EdgeWarning(UserWarning):
 
 
 class _SharedSearch(MetaEstimatorMixin):
-    """A `fit` that shares work where the estimator is ours, and is scikit-learn's elsewhere."""
+    """A `fit` that shares work where that is known to be safe, and is scikit-learn's elsewhere.
 
-    def _candidates(self, whole: Sample, params: dict[str, Any]) -> Candidates:
-        raise NotImplementedError
+    Either way the base class checks the parameters, makes the scorers, lays out `cv_results_` and
+    chooses the best candidate.
+    """
 
-    def _next_candidates(self, tried: Candidates, best: int) -> Candidates:
-        return []
+    edge_params_: dict[str, str]
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Score every candidate on every split, and refit the best one.
@@ -52,7 +41,7 @@ class _SharedSearch(MetaEstimatorMixin):
         Parameters
         ----------
         X, y : array-like
-            The rows and their targets.
+            The rows and their targets. A Dask collection is brought into memory.
         **params
             `groups` for the splitter, and `sample_weight` or a Pipeline's `step__sample_weight`.
 
@@ -60,109 +49,104 @@ class _SharedSearch(MetaEstimatorMixin):
         -------
         self
         """
-        rule.check_values(type(self).__name__, vars(self), _RULES)
-        fit_params = {k: v for k, v in params.items() if k != "groups" and v is not None}
-        X, y, groups = indexable(X, y, params.get("groups"))
-        whole = Sample(X, y, fit_params.get("sample_weight"))
-        candidates = self._candidates(whole, fit_params)
-        settings = plan(self.estimator, candidates, X) if self._can_share(fit_params) else None
-        if not settings:
-            return super().fit(X, y, **params)
-
-        splitter = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
-        splits = whole.splits(splitter, groups)
-        scoring = Scoring(self.estimator, self.scoring, whole.weights is not None)
-        self._refit_metric(list(scoring.scorers), scoring.is_multiple)  # for its error, early
-        job = Job(scoring, self.return_train_score, self.error_score)
-        tried: Candidates = []
-        outcomes: list[Outcome] = []
-        for _ in range(_REFINEMENTS + 1):
-            tasks = make_tasks(settings, len(splits))
-            with _progress_bar(len(candidates) * len(splits), self.verbose) as advance:
-                fresh = evaluate(tasks, whole, fit_params, splits, job, self.n_jobs, advance)
-            for outcome in fresh:
-                outcome.candidates = [len(tried) + k for k in outcome.candidates]
-            tried, outcomes = tried + candidates, outcomes + fresh
-            metrics = self._adopt_results(tried, len(splits), outcomes, scoring)
-            guide = self.refit if self.refit in metrics else metrics[0]
-            best = self.cv_results_[f"rank_test_{guide}"].argmin()
-            candidates = self._next_candidates(tried, best)
-            if not (settings := plan(self.estimator, candidates, X)):
-                break
-        self._finish(whole, fit_params, outcomes, metrics)
+        self._validate_params()
+        X, y, params = in_memory(X), in_memory(y), {k: in_memory(v) for k, v in params.items()}
+        self._search(make_sample(X, y, params), params)
         return self
 
-    def _can_share(self, fit_params: dict[str, Any]) -> bool:
-        prefix, _ = final_step(self.estimator)
-        suffix = "__sample_weight" if prefix else "sample_weight"
-        only_weights = all(
-            name.endswith(suffix) and np.ndim(value) == 1 for name, value in fit_params.items()
-        )
-        return only_weights and not get_config()["enable_metadata_routing"]
+    def _search(self, sample: Sample, params: dict[str, Any]) -> None:
+        raise NotImplementedError
 
-    def _adopt_results(
-        self, tried: Candidates, splits: int, outcomes: list[Outcome], scoring: Scoring
-    ) -> list[str]:
-        named = dict.fromkeys(name for each in outcomes for name in each.scores.get("test", ()))
-        metrics = [name for name in named if name != SINGLE] or list(scoring.scorers)
-        metrics = list(scoring.scorers) if scoring.is_multiple else metrics
-        kinds = ("test", "train") if self.return_train_score else ("test",)
-        self.cv_results_ = results.assemble(
-            tried, splits, outcomes, metrics, kinds, self.error_score
-        )
-        self.n_splits_, self.multimetric_ = splits, scoring.is_multiple or metrics != [SINGLE]
-        self.scorer_ = scoring.scorers if scoring.is_multiple else scoring.scorers[SINGLE]
-        return metrics
+    def _plan(self, candidates: Candidates, sample: Sample) -> list[Setting] | None:
+        """Return the engine's plan, or None to take scikit-learn's way."""
+        is_standard = self._run_search.__module__.startswith(("sklearn.", "dualgap."))
+        if has_callbacks(self) or not is_standard:
+            return None
+        methods = Scoring(self.scoring, self._get_scorers()[0]).methods
+        return plan(self.estimator, candidates, sample, methods)
 
-    def _refit_metric(self, metrics: list[str], is_multiple: bool) -> str:
-        if is_multiple and self.refit and not callable(self.refit) and self.refit not in metrics:
-            raise ParameterError(
-                f"For multi-metric scoring, refit must be one of {metrics}, a callable or False. "
-                f"Got {self.refit!r} instead."
-            )
-        return self.refit if is_multiple else SINGLE
+    def _search_unshared(self, sample: Sample, params: dict[str, Any]) -> None:
+        self.__dict__.pop("edge_params_", None)
+        super().fit(sample.X, sample.y, **params)
 
-    def _finish(
-        self,
-        whole: Sample,
-        fit_params: dict[str, Any],
-        outcomes: list[Outcome],
-        metrics: list[str],
+    def _search_shared(
+        self, sample: Sample, params: dict[str, Any], propose: Callable[[Callable], Any]
     ) -> None:
-        table = self.cv_results_
+        """Let `propose` evaluate candidates, in one round or several, and then refit the best."""
+        scorer, _ = self._get_scorers()
+        weights = self._get_routed_params_for_fit(params).scorer.score.get("sample_weight")
+        scoring = Scoring(self.scoring, scorer, weights, self.error_score, self.return_train_score)
+        splitter = check_cv(self.cv, sample.y, classifier=is_classifier(self.estimator))
+        splits = list(make_splits(splitter, sample, params.get("groups")))
+        tried: Candidates = []
+        outcomes: list[Outcome] = []
+        records: list[dict[str, Any]] = []
+        table: dict[str, Any] = {}
+
+        def evaluate_candidates(candidates: Candidates, settings: list[Setting]) -> dict[str, Any]:
+            nonlocal records, table
+            with progress_bar("Searching", len(candidates) * len(splits), self.verbose) as advance:
+                job = Job(sample, scoring, self.error_score == "raise", advance)
+                for outcome in evaluate(settings, splits, job, self.n_jobs):
+                    outcome.candidates = [len(tried) + k for k in outcome.candidates]
+                    outcomes.append(outcome)
+            tried.extend(candidates)
+            if all(outcome.error for outcome in outcomes):
+                results.report_failures(outcomes, self.error_score)
+            records = results.tabulate(outcomes, len(tried), len(splits), scoring)
+            table = self._format_results(tried, len(splits), records)
+            return table
+
+        propose(evaluate_candidates)
+        table[results.STATUS] = results.worst_statuses(records, len(splits))
         results.report_failures(outcomes, self.error_score)
         results.report_unconverged(table)
-        metric, self.edge_params_ = self._refit_metric(metrics, self.multimetric_), {}
-        if callable(self.refit):
-            self.best_index_ = self.refit(table)
-            if not isinstance(self.best_index_, Integral):
-                raise TypeError("The callable refit must return an integer.")
-            if not 0 <= int(self.best_index_) < len(table["params"]):
-                raise IndexError("The callable refit returned an index that is out of range.")
-        elif self.refit or not self.multimetric_:
-            self.best_index_ = table[f"rank_test_{metric}"].argmin()
-            self.best_score_ = table[f"mean_test_{metric}"][self.best_index_]
-            self.edge_params_ = results.edges(
-                table["params"], table[f"mean_test_{metric}"], self.best_index_
-            )
-        else:
-            return
-        self.best_params_ = table["params"][self.best_index_]
-        if self.edge_params_:
-            ends = (
-                f"{k}={self.best_params_[k]:g} is the {end}" for k, end in self.edge_params_.items()
-            )
-            message = (
-                f"The best {' and '.join(ends)} that was tried: a better value may lie beyond."
-            )
-            warn(message, EdgeWarning)
+        self.multimetric_ = isinstance(records[0]["test_scores"], dict)
+        if self.multimetric_:
+            self._check_refit_for_multimetric(records[0]["test_scores"])
+        self.cv_results_, self.n_splits_, self.edge_params_ = table, len(splits), {}
+        self.scorer_ = metrics_of(scorer) or scorer
+        if self.refit or not self.multimetric_:
+            self._choose(table, self.refit if self.multimetric_ else "score")
         if self.refit:
-            best, began = clone(self.estimator), time.perf_counter()
-            best.set_params(**clone(self.best_params_, safe=False))
-            self.best_estimator_ = best.fit(whole.X, whole.y, **fit_params)
-            self.refit_time_ = time.perf_counter() - began
-            if hasattr(best, "feature_names_in_"):
-                self.feature_names_in_ = best.feature_names_in_
+            self._refit(sample)
+
+    def _search_among(self, candidates: Candidates, sample: Sample, params: dict[str, Any]) -> bool:
+        """Search in one round, unless the work cannot be shared. Tell which."""
+        if settings := self._plan(candidates, sample):
+            self._search_shared(sample, params, lambda evaluate: evaluate(candidates, settings))
+        return bool(settings)
+
+    def _choose(self, table: dict[str, Any], metric: str) -> None:
+        self.best_index_ = self._select_best_index(self.refit, metric, table)
+        self.best_params_ = table["params"][self.best_index_]
+        if callable(self.refit):
+            return
+        scores = table[f"mean_test_{metric}"]
+        self.best_score_ = scores[self.best_index_]
+        self.edge_params_ = results.edges(table["params"], scores, self.best_index_)
+        if self.edge_params_:
+            ends = " and ".join(
+                f"{name}={self.best_params_[name]:g} is the {end}"
+                for name, end in self.edge_params_.items()
+            )
+            warn(f"The best {ends} that was tried: a better value may lie beyond.", EdgeWarning)
+
+    def _refit(self, sample: Sample) -> None:
+        best, began = clone(self.estimator), time.perf_counter()
+        best.set_params(**clone(self.best_params_, safe=False))
+        self.best_estimator_ = best.fit(sample.X, sample.y, **sample.params)
+        self.refit_time_ = time.perf_counter() - began
+        if hasattr(best, "feature_names_in_"):
+            self.feature_names_in_ = best.feature_names_in_
+
+    def _select_best_index(self, refit: Any, metric: str, table: dict[str, Any]) -> int:
+        if not callable(refit) and not np.isfinite(table[f"mean_test_{metric}"]).any():
+            raise InputError(
+                "No candidate has a finite score on every split, so none is the best. If a fit or "
+                'the scorer failed, error_score="raise" shows why.'
+            )
+        return super()._select_best_index(refit, metric, table)
 
 
 class GridSearchCV(_SharedSearch, model_selection.GridSearchCV):
@@ -193,47 +177,71 @@ class GridSearchCV(_SharedSearch, model_selection.GridSearchCV):
         The parameters whose best value is the "lowest" or "highest" that was tried.
     """
 
-    def _is_automatic(self) -> bool:
-        return isinstance(self.param_grid, str) and self.param_grid == "auto"
+    _parameter_constraints: ClassVar = model_selection.GridSearchCV._parameter_constraints | {
+        "param_grid": [dict, list, str]
+    }
 
-    def _candidates(self, whole: Sample, params: dict[str, Any]) -> Candidates:
-        if not self._is_automatic():
-            return list(ParameterGrid(self.param_grid))
-        prefix, final = final_step(self.estimator)
-        if not (self._can_share(params) and plan(self.estimator, [{}], whole.X)):
+    def _search(self, sample: Sample, params: dict[str, Any]) -> None:
+        if isinstance(self.param_grid, str):
+            self._search_automatically(sample, params)
+        elif not self._search_among(list(ParameterGrid(self.param_grid)), sample, params):
+            self._search_unshared(sample, params)
+
+    def _search_automatically(self, sample: Sample, params: dict[str, Any]) -> None:
+        if self.param_grid != "auto":
             raise ParameterError(
-                'param_grid="auto" needs an estimator of dualgap\'s, alone or at the end of a '
-                "Pipeline, with a named kernel, and no metadata but groups and sample weights."
+                f'param_grid must be a dict, a list of dicts or "auto". Got {self.param_grid!r}.'
             )
-        data = Fold(self.estimator, whole, params, np.arange(whole.size)).data
-        grid = ranges.first_grid(final, data)
-        return list(ParameterGrid({prefix + name: values for name, values in grid.items()}))
+        grid = automatic_grid(self.estimator, sample)
+        if self._plan([{}], sample):
 
-    def _next_candidates(self, tried: Candidates, best: int) -> Candidates:
-        if not self._is_automatic():
-            return []
-        return [
-            each for each in ParameterGrid(ranges.grid_around(tried[best])) if each not in tried
-        ]
+            def propose(evaluate: Callable) -> None:
+                self._explore(grid, lambda new: evaluate(new, self._plan(new, sample)))
+
+            self._search_shared(sample, params, propose)
+            return
+        self._exploration = grid, (sample.X, sample.y, params.get("groups"))
+        try:
+            self._search_unshared(sample, params)
+        finally:
+            del self._exploration
+
+    def _run_search(self, evaluate_candidates: Callable, *, callback_ctx: Any = None) -> None:
+        if not isinstance(self.param_grid, str):
+            super()._run_search(evaluate_candidates, callback_ctx=callback_ctx)
+            return
+        grid, split_arguments = self._exploration
+        same_splits = check_cv(list(self._checked_cv_orig.split(*split_arguments)))
+        search = callback_ctx.subcontext("search", max_subtasks=None)
+        search.call_on_fit_task_begin(estimator=self)
+
+        def evaluate(candidates: Candidates) -> dict[str, Any]:
+            fits = len(candidates) * self.n_splits_
+            step = search.subcontext("round", max_subtasks=fits, sequential_subtasks=False)
+            step.call_on_fit_task_begin(estimator=self)
+            table = evaluate_candidates(candidates, same_splits, callback_ctx=step)
+            step.call_on_fit_task_end(estimator=self)
+            return table
+
+        self._explore(grid, evaluate)
+        search.call_on_fit_task_end(estimator=self)
+
+    def _explore(self, grid: Grid, evaluate: Callable[[Candidates], dict[str, Any]]) -> None:
+        def mean_scores(candidates: Candidates) -> Floats:
+            table = evaluate(candidates)
+            first = next(key for key in table if key.startswith("mean_test_"))
+            return table.get(f"mean_test_{self.refit}", table[first])
+
+        explore(grid, mean_scores)
 
 
 class RandomizedSearchCV(_SharedSearch, model_selection.RandomizedSearchCV):
     """scikit-learn's `RandomizedSearchCV`, which shares work as `GridSearchCV` does."""
 
-    def _candidates(self, whole: Sample, params: dict[str, Any]) -> Candidates:
-        return list(
-            ParameterSampler(self.param_distributions, self.n_iter, random_state=self.random_state)
-        )
-
-
-@contextmanager
-def _progress_bar(fits: int, verbose: int) -> Iterator[Callable[[int], None]]:
-    if not verbose:
-        yield lambda done: None
-        return
-    from rich import console, progress
-
-    columns = *progress.Progress.get_default_columns(), progress.MofNCompleteColumn()
-    with progress.Progress(*columns, console=console.Console(stderr=True)) as display:
-        task = display.add_task("Searching", total=fits)
-        yield lambda done: display.advance(task, done)
+    def _search(self, sample: Sample, params: dict[str, Any]) -> None:
+        random = check_random_state(self.random_state)
+        state = random.get_state()
+        sampler = ParameterSampler(self.param_distributions, self.n_iter, random_state=random)
+        if not self._search_among(list(sampler), sample, params):
+            random.set_state(state)  # scikit-learn draws the same candidates again
+            self._search_unshared(sample, params)

@@ -2,9 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterable
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -20,17 +18,6 @@ from dualgap.kernels.functions import Kernel
 from dualgap.kernels.gram import Gram
 from dualgap.kernels.shared import SharedProducts
 from dualgap.problems.kernel.qp import Dual
-from dualgap.search.plan import Fit
-
-
-def in_walking_order(fits: Iterable[Fit]) -> list[Fit]:
-    """Sort `fits` from the most strongly regularised, which is the easiest to solve."""
-
-    def position(fit: Fit) -> float:
-        C, reg = fit.parameters.get("C"), fit.parameters.get("reg")
-        return float(C) if isinstance(C, Real) else -float(reg) if isinstance(reg, Real) else 0.0
-
-    return sorted(fits, key=position)
 
 
 def share_products(X: Rows, y: Any, estimator: Estimator) -> SharedProducts:
@@ -42,7 +29,9 @@ def share_products(X: Rows, y: Any, estimator: Estimator) -> SharedProducts:
 class Walker:
     """Fits estimators of one kernel on `data`, whose rows are `products.X[rows]`."""
 
-    def __init__(self, data: Data, products: SharedProducts, rows: Indices, run: Run) -> None:
+    def __init__(
+        self, data: Data, products: SharedProducts | None, rows: Indices, run: Run
+    ) -> None:
         self.data, self.products, self.rows, self.run = data, products, rows, run
         self.matrix: tuple[Kernel, Gram] | None = None
         self.last: Estimator | None = None
@@ -55,9 +44,9 @@ class Walker:
 
     def fit(self, estimator: Estimator) -> None:
         """Fit `estimator`, from the solution of the last one if that converged."""
-        last, dual = self.last, self.dual
+        last, dual = self.last if may_start_warm(estimator) else None, self.dual
         self.restart()
-        estimator.check_parameters()
+        estimator.adopt(n_features_in_=self.data.X.shape[1]).check_parameters()
         limit = math.inf if estimator.time_limit is None else estimator.time_limit
         run = replace(self.run, deadline=time.monotonic() + limit)
         if isinstance(estimator, KernelEstimator):
@@ -66,8 +55,6 @@ class Walker:
             guess = dual if last and math.isfinite(growth) else None
             self.dual = estimator.fit_gram(self.data, kernel, gram, run, guess, growth)
             self.is_repeat = guess is not None and _same_model(estimator, last)
-        elif getattr(estimator, "solver", None) == "sgd":  # where it ends depends on its start
-            estimator.fit_data(self.data, run)
         else:
             self._fit_warm(estimator, last, run)
         self.last = estimator if estimator.certificate_.converged else None
@@ -75,6 +62,8 @@ class Walker:
     def _matrix(self, estimator: KernelEstimator) -> tuple[Kernel, Gram]:
         kernel = choose_kernel(estimator, self.data)
         gram, memory = training_gram(kernel, self.data), estimator.settings(kernel).memory
+        if self.products is None:
+            return kernel, gram
         return kernel, self.products.serve(gram, self.rows, memory, self.run)
 
     def _fit_warm(self, estimator: Any, last: Estimator | None, run: Run) -> None:
@@ -87,10 +76,22 @@ class Walker:
             estimator.warm_start = asked
 
 
+def may_start_warm(estimator: Estimator) -> bool:
+    """Tell whether the fit is known to end at the same model from any start.
+
+    A user's kernel may be indefinite, with many local optima. SGD and `max_iter` stop on the way.
+    Calibration deals the support vectors into folds, so the least change to those shows.
+    """
+    kernel = getattr(estimator, "kernel", "linear")
+    if callable(kernel) or kernel == "precomputed" or getattr(estimator, "solver", None) == "sgd":
+        return False
+    if hasattr(estimator, "predict_proba") and isinstance(estimator, KernelEstimator):
+        return False
+    return estimator.max_iter == type(estimator)().max_iter
+
+
 def _same_model(first: Any, second: Any) -> bool:
     """Tell whether two kernel fits predict alike, as they do once `C` no longer binds."""
-    if hasattr(first, "predict_proba"):
-        return False
     arrays = ("support", "dual_coef", "intercept")
     pairs = [(getattr(first.model_, name), getattr(second.model_, name)) for name in arrays]
     return all(a.shape == b.shape and (abs(a - b) <= 1e-12 * abs(a)).all() for a, b in pairs)

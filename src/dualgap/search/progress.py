@@ -1,0 +1,18 @@
+"""The progress bar of a job of many fits."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def progress_bar(title: str, fits: int, verbose: int) -> Iterator[Callable[[int], None]]:
+    """Yield a function that counts finished fits, and show the time left if `verbose`."""
+    if not verbose:
+        yield lambda done: None
+        return
+    from rich import console, progress
+
+    columns = *progress.Progress.get_default_columns(), progress.MofNCompleteColumn()
+    with progress.Progress(*columns, console=console.Console(stderr=True)) as display:
+        task = display.add_task(title, total=fits)
+        yield lambda done: display.advance(task, done)
