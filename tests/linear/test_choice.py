@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.datasets import load_iris, load_wine
 
 from dualgap import HingeClassifier, LinearSVC, LinearSVR
-from dualgap.solvers.linear import automatic, effort
+from dualgap.solvers.linear import automatic, cost_model
 
 SMALL = [
     LinearSVC(),
@@ -42,10 +42,10 @@ def test_the_interior_point_method_needs_no_help_and_finds_the_zeros(model, load
 
 def test_the_interior_point_method_is_also_the_last_resort(monkeypatch):
     X, y, _ = blobs(0, rows=300, features=2)
-    monkeypatch.setattr(effort, "of_newton", lambda task: 0)
+    monkeypatch.setattr(cost_model, "of_newton", lambda task: 0)
     model = HingeClassifier(1e-4)
     assert clone(model).fit(1e8 * X, y).certificate_.status == "optimal"
-    monkeypatch.setattr(effort, "of_interior", lambda task: math.inf)
+    monkeypatch.setattr(cost_model, "of_interior", lambda task: math.inf)
     with pytest.warns(UserWarning, match="stopped short"):
         model.fit(1e8 * X, y)
 

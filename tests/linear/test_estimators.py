@@ -70,6 +70,8 @@ def test_an_audit_sees_a_model_that_is_short():
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_limits_stop_a_fit_with_a_warning(kind, method):
+    if method == "interior point":
+        pytest.skip("cannot stop early, so it is not chosen")
     with pytest.warns(ConvergenceWarning, match="max_iter=2"):
         assert kind(max_iter=2, tol=1e-7).fit(X * [1, 9, 1, 1, 1], y % 2 * 1.0).n_iter_ == 2
     with pytest.warns(ConvergenceWarning, match="time_limit"):

@@ -19,7 +19,7 @@ from sklearn.svm import SVC
 from dualgap import HingeClassifier, LinearSVC, LinearSVR
 from dualgap.core.rows import compress
 from dualgap.core.run import Run
-from dualgap.problems.linear.joint import shares
+from dualgap.problems.linear.losses.joint import shares
 from dualgap.solvers.linear.svm_start import svm_duals
 
 MODELS = [

@@ -28,6 +28,10 @@ HINGES = product(["l2", "l1", "elasticnet", None], [None, 0.3], INTERCEPTS, [Fal
 @pytest.mark.parametrize(("seed", "case"), list(enumerate(HINGES)))
 def test_hinge_classifier(method, seed, case):
     penalty, max_norm, intercept, weighted = case
+    if method == "descent" and penalty is max_norm is None:
+        pytest.skip("needs a penalty")
+    if method == "interior point" and (penalty is None or max_norm):
+        pytest.skip("needs a penalty, and no ball")
     X, y, weights = blobs(seed, classes=[3, 2, 4, 3, 2][seed % 5])
     settings = {"l1_ratio": 0.7, "max_norm": max_norm, "delta": [1, 0.5, 2][seed % 7 % 3]}
     model = HingeClassifier(0.02, penalty, **settings, **intercept)
@@ -48,6 +52,8 @@ SVCS = product(["l2", "l1", "joint"], ["hinge", "squared_hinge"], INTERCEPTS)
 @pytest.mark.parametrize(("seed", "case"), list(enumerate(SVCS)))
 def test_linear_svc(method, seed, case):
     penalty, loss, intercept = case
+    if method == "interior point" and penalty == "joint":
+        pytest.skip("needs a loss that is a sum of hinges")
     X, y, weights = blobs(seed, classes=2 + (seed % 4 > 0))
     choice = {"multi_class": "crammer_singer"} if penalty == "joint" else {"penalty": penalty}
     model = LinearSVC(C=0.7, loss=loss, intercept_scaling=2, **choice, **intercept)

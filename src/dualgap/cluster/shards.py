@@ -14,7 +14,7 @@ from typing import Any, ClassVar
 
 from dualgap.cluster.tasks import gather, upload
 from dualgap.core.arrays import spans
-from dualgap.core.blocks import Block, Round, Sums, total
+from dualgap.core.blocks import Round, RowBlock, Sums, total
 from dualgap.core.threads import single_threaded_blas
 
 _FAN_IN = 8  # the most sums that reach one task, or the client
@@ -49,7 +49,7 @@ class Shards:
         chunks: Sequence[Any],
         sizes: Sequence[int],
         features: int,
-        builders: Sequence[Callable[[Any], Block]],
+        builders: Sequence[Callable[[Any], RowBlock]],
     ) -> "Shards":
         """Return the blocks that `builders` make from the futures `chunks`, of `sizes` rows."""
         shards, loads = [], Counter[Any]()
@@ -60,7 +60,7 @@ class Shards:
             loads[worker] += sum(sizes[k] for k in members)
         return cls(client, shards, (sum(sizes), features), max(loads.values()))
 
-    def transform(self, function: Callable[[Block, Any], Block], message: Any) -> None:
+    def transform(self, function: Callable[[RowBlock, Any], RowBlock], message: Any) -> None:
         """Replace each block by `function` of it and `message`, and forget the states.
 
         Were the old blocks kept too, Dask would count their rows twice, and spill them too soon.
@@ -109,19 +109,19 @@ def _deal(client: Any, chunks: Sequence[Any], sizes: Sequence[int]) -> list[tupl
     return [(worker, sorted(own)) for worker, own in zip(threads, members, strict=True) if own]
 
 
-def _build(builders: Sequence[Callable[[Any], Block]], *chunks: Any) -> list[Block]:
+def _build(builders: Sequence[Callable[[Any], RowBlock]], *chunks: Any) -> list[RowBlock]:
     return [build(chunk) for build, chunk in zip(builders, chunks, strict=True)]
 
 
 def _transform(
-    function: Callable[[Block, Any], Block], blocks: list[Block], message: Any
-) -> list[Block]:
+    function: Callable[[RowBlock, Any], RowBlock], blocks: list[RowBlock], message: Any
+) -> list[RowBlock]:
     with single_threaded_blas():
         return [function(block, message) for block in blocks]
 
 
 def _visit(
-    function: Round, message: Any, blocks: list[Block], last: tuple[list[Any], Sums] | None
+    function: Round, message: Any, blocks: list[RowBlock], last: tuple[list[Any], Sums] | None
 ) -> tuple[list[Any], Sums]:
     states = list(last[0]) if last else [None] * len(blocks)
 

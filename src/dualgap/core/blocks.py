@@ -13,7 +13,7 @@ from dualgap.core.run import Run
 Sums = tuple[Any, ...]
 
 
-class Block(Protocol):
+class RowBlock(Protocol):
     """Some of the training rows. There may be none."""
 
     @property
@@ -29,7 +29,7 @@ class Block(Protocol):
         """What each row's loss is multiplied by, as a float64 array."""
 
 
-Round = Callable[[Block, Any, Any], tuple[Any, Sums]]
+Round = Callable[[RowBlock, Any, Any], tuple[Any, Sums]]
 """`(block, its state, message) → (its new state, sums)`, changing none of its arguments.
 
 The sizes of the message and the sums do not depend on the number of rows.
@@ -43,7 +43,7 @@ class Blocks(Protocol):
     """A source of blocks, which also keeps a state for each. The first state is `None`."""
 
     is_remote: ClassVar[bool]
-    """Whether a round is so dear that it pays to add work to it that may not be needed."""
+    """Whether a round is so expensive that it pays to add work to it that may not be needed."""
 
     def reduce(self, function: Round, message: Any) -> Sums:
         """Apply `function` to each block, keep the new states, and return the `total` sums."""
@@ -68,7 +68,7 @@ def total(sums: Iterable[Sums]) -> Sums:
     return result
 
 
-def together(block: Block, state: Any, calls: Sequence[Call]) -> tuple[Any, Sums]:
+def together(block: RowBlock, state: Any, calls: Sequence[Call]) -> tuple[Any, Sums]:
     """Make one round of several, since a cluster charges for each. Their sums follow each other."""
     sums: Sums = ()
     for function, message in calls:
@@ -111,7 +111,7 @@ def _view(whole: StoredBlock, span: slice) -> StoredBlock:
     if isinstance(X, np.ndarray):
         rows = X[span]
     else:  # slicing would copy
-        starts = X.indptr[span.start : span.stop + 1]
-        stored = slice(starts[0], starts[-1])
-        rows = as_csr(X.data[stored], X.indices[stored], starts - starts[0], X.shape[1])
+        indptr = X.indptr[span.start : span.stop + 1]
+        stored = slice(indptr[0], indptr[-1])
+        rows = as_csr(X.data[stored], X.indices[stored], indptr - indptr[0], X.shape[1])
     return StoredBlock(rows, whole.y[span], whole.costs[span])

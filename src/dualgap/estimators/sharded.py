@@ -15,12 +15,12 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
 from dualgap.core.arrays import Floats, Rows
-from dualgap.core.blocks import Block, StoredBlock
+from dualgap.core.blocks import RowBlock, StoredBlock
 from dualgap.core.data import Data
 from dualgap.core.errors import InputError
 from dualgap.estimators.deferred import aligned, computed, dask_rows, is_dask
 from dualgap.estimators.inputs import check_data, check_rows, check_weights
-from dualgap.problems.linear.problem import Problem
+from dualgap.problems.linear.problem import LinearProblem
 
 _CHECKED_ROWS = 1000  # of a chunk, by which to tell that it was computed again as it first was
 
@@ -81,7 +81,7 @@ def _shard(estimator: Any, client: Any, X: Any, y: Any, sample_weight: Any) -> D
     return Data(shards, np.arange(len(labels)), totals, classes, left_out)
 
 
-def pose_on_shards(estimator: Any, summary: Data) -> tuple[Problem, Any]:
+def pose_on_shards(estimator: Any, summary: Data) -> tuple[LinearProblem, Any]:
     """Return the problem that a linear `estimator` poses, and the shards, now with its costs."""
     problem, costs = estimator.pose(summary)
     summary.X.transform(_weigh, costs / summary.weights)
@@ -153,6 +153,6 @@ def _to_block(classes: np.ndarray, checksums: Floats, chunk: _Chunk) -> StoredBl
     return StoredBlock(X, y.astype(np.float64), weights)
 
 
-def _weigh(block: Block, factors: Floats) -> StoredBlock:
+def _weigh(block: RowBlock, factors: Floats) -> StoredBlock:
     factor = factors[block.y.astype(np.intp)] if len(factors) > 1 else factors
     return StoredBlock(block.X, block.y, factor * block.costs)

@@ -18,9 +18,9 @@ from dualgap.estimators.linear.svc import LinearSVC
 from dualgap.estimators.linear.svr import LinearSVR
 from dualgap.problems.certificate import Certificate, Status, earned_codes, relative_gaps
 from dualgap.problems.linear.bounds import assess
-from dualgap.problems.linear.problem import Problem, Solution
+from dualgap.problems.linear.problem import LinearProblem, LinearSolution
 from dualgap.solvers.linear.automatic import solve
-from dualgap.solvers.linear.task import Start
+from dualgap.solvers.linear.task import WarmStart
 
 
 def certify_linear(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Certificate:
@@ -43,7 +43,7 @@ def certify_linear(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Cer
     if W is None:
         raise InputError(f"coef_ has shape {model.coef_.shape}, which does not fit X and y.")
     with twin.set_params(time_limit=None, verbose=0).start_run() as run:
-        best = solve(problem, whole, run, closer(model.tol), -1, Start(W))
+        best = solve(problem, whole, run, closer(model.tol), -1, WarmStart(W))
         return measure_against(best, problem, whole, W, model.tol, run)
 
 
@@ -61,7 +61,12 @@ def closer(tol: float) -> float:
 
 
 def measure_against(
-    best: Solution, problem: Problem, whole: StoredBlock, W: Floats, tol: float, run: Run
+    best: LinearSolution,
+    problem: LinearProblem,
+    whole: StoredBlock,
+    W: Floats,
+    tol: float,
+    run: Run,
 ) -> Certificate:
     """Return the certificate of `W`, with the duals and the lower bound of `best`."""
     own = assess(problem, whole, W, best.duals, tol, Status.UNCONVERGED, run).certificate

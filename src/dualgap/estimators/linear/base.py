@@ -19,11 +19,11 @@ from dualgap.estimators.sharded import pose_on_shards
 from dualgap.problems.certificate import Status
 from dualgap.problems.linear.bounds import assess
 from dualgap.problems.linear.model import LinearModel
-from dualgap.problems.linear.problem import Problem, Solution
+from dualgap.problems.linear.problem import LinearProblem, LinearSolution
 from dualgap.solvers.linear import newton
 from dualgap.solvers.linear.automatic import solve
 from dualgap.solvers.linear.layout import fastest_form
-from dualgap.solvers.linear.task import Start
+from dualgap.solvers.linear.task import WarmStart
 
 LINEAR_RULES = RUN_RULES | {
     "fit_intercept": FLAG,
@@ -35,12 +35,12 @@ _SCORES = 20_000_000  # rows × parts solved at once: Newton's method keeps some
 
 
 class LinearEstimator(Estimator):
-    """An estimator that poses one linear `Problem`."""
+    """An estimator that poses one linear `LinearProblem`."""
 
     tol_measure = "relative gap"
     model_: LinearModel
 
-    def pose(self, data: Data) -> tuple[Problem, Floats]:
+    def pose(self, data: Data) -> tuple[LinearProblem, Floats]:
         """Return the problem that the parameters set for `data`, and each row's cost."""
         raise NotImplementedError
 
@@ -71,21 +71,23 @@ class LinearEstimator(Estimator):
         self.adopt_solution(problem, solution, data.classes)
 
     def solve_blocks(
-        self, problem: Problem, blocks: Blocks, rows: int, run: Run, W: Floats | None
-    ) -> Solution:
+        self, problem: LinearProblem, blocks: Blocks, rows: int, run: Run, W: Floats | None
+    ) -> LinearSolution:
         """Solve by Newton's method from `W`, if any, with up to `rows` rows in one process."""
         limits, solutions = (self.tol, self.max_iter), []
         for parts in spans(problem.shape[0], min(newton.group_size(problem), _SCORES // rows)):
             start = None if W is None else W[parts]
-            solutions.append(newton.solve(problem.of_parts(parts), blocks, run, *limits, start))
-        return Solution.join(solutions)
+            solutions.append(newton.solve(problem.subset(parts), blocks, run, *limits, start))
+        return LinearSolution.join(solutions)
 
-    def pose_on_rows(self, data: Data) -> tuple[Problem, StoredBlock]:
+    def pose_on_rows(self, data: Data) -> tuple[LinearProblem, StoredBlock]:
         """Return the problem, and the rows as its solvers take them."""
         problem, costs = self.pose(data)
         return problem, StoredBlock(data.X, data.y.astype(np.float64), costs)
 
-    def adopt_solution(self, problem: Problem, solution: Solution, classes: np.ndarray) -> None:
+    def adopt_solution(
+        self, problem: LinearProblem, solution: LinearSolution, classes: np.ndarray
+    ) -> None:
         """Take on the fitted attributes of `solution`. A regressor's `classes` are empty."""
         W = solution.weights.reshape(-1, problem.features + 1)
         if not np.isfinite(W).all():
@@ -108,18 +110,18 @@ class LinearEstimator(Estimator):
             **({"classes_": classes} if len(classes) else {}),
         )
 
-    def _last_weights(self, problem: Problem) -> Floats | None:
+    def _last_weights(self, problem: LinearProblem) -> Floats | None:
         """Return the weights of the last fit, if there is one and they suit `problem`."""
         if not self.__sklearn_is_fitted__():
             return None
         return weights_for(problem, self.model_.coef, self.model_.intercept * problem.fit_intercept)
 
-    def _start(self, problem: Problem, whole: StoredBlock) -> Start | None:
+    def _start(self, problem: LinearProblem, whole: StoredBlock) -> WarmStart | None:
         if not self.warm_start or (W := self._last_weights(problem)) is None:
             return None
         duals = vars(self).get("_unit_duals", np.empty(0))
         same_shape = duals.shape == (len(W), len(whole.y), problem.loss.width)
-        return Start(W, duals * whole.costs.sum() if same_shape else None)
+        return WarmStart(W, duals * whole.costs.sum() if same_shape else None)
 
     @property
     def coef_(self) -> Floats:
@@ -179,8 +181,8 @@ class LinearClassifier(ScoreClassifier, LinearEstimator):
 
 
 def _one_class_solution(
-    problem: Problem, whole: StoredBlock, tol: float, run: Run
-) -> Solution | None:
+    problem: LinearProblem, whole: StoredBlock, tol: float, run: Run
+) -> LinearSolution | None:
     """Return the constant model if a joint loss sees one class: no solver reaches its loss of 0."""
     width = problem.loss.width
     if width == 1 or not problem.has_free_intercept:
@@ -193,7 +195,7 @@ def _one_class_solution(
     return assess(problem, whole, W, duals, tol, Status.STALLED, run)
 
 
-def weights_for(problem: Problem, coef: Any, intercept: Any) -> Floats | None:
+def weights_for(problem: LinearProblem, coef: Any, intercept: Any) -> Floats | None:
     """Return public attributes as weights in `problem.shape`, or `None` if they do not fit it."""
     coef = np.atleast_2d(as_dense(coef))
     W = np.empty((len(coef), coef.shape[1] + 1))

@@ -18,7 +18,7 @@ from dualgap.estimators.linear.base import LINEAR_RULES, LinearClassifier
 from dualgap.estimators.linear.objective import OBJECTIVE_RULES, named_penalty
 from dualgap.estimators.parameters import CLASS_WEIGHT, NONE, POSITIVE, integer, one_of
 from dualgap.problems.linear.losses import HINGE, WESTON_WATKINS, Loss
-from dualgap.problems.linear.problem import Problem
+from dualgap.problems.linear.problem import LinearProblem
 from dualgap.solvers.linear import sgd
 from dualgap.solvers.linear.threshold import l1_threshold
 
@@ -130,10 +130,12 @@ class HingeClassifier(LinearClassifier):
     ) -> None:
         self._keep_parameters(locals())
 
-    def pose(self, data: Data) -> tuple[Problem, Floats]:
+    def pose(self, data: Data) -> tuple[LinearProblem, Floats]:
         penalty = named_penalty(self.penalty, self.reg, self.l1_ratio)
         penalised = self.fit_intercept and self.penalize_intercept and not penalty.is_void
-        penalty = penalty._replace(radius=float(self.max_norm or math.inf), reach=float(penalised))
+        penalty = penalty._replace(
+            radius=float(self.max_norm or math.inf), intercept_weight=float(penalised)
+        )
         loss = Loss.single(WESTON_WATKINS, self.delta, width=len(data.classes))
         if loss.width == 2 and self.solver != "sgd":  # the two classes' weights are ±w/2
             loss = Loss.single(HINGE, self.delta)
@@ -141,7 +143,7 @@ class HingeClassifier(LinearClassifier):
         costs = self._class_weights(data)[data.y] * data.weights
         if not costs.any():
             raise InputError("Every row has a sample_weight or a class_weight of zero.")
-        problem = Problem(loss, penalty, data.X.shape[1], bool(self.fit_intercept))
+        problem = LinearProblem(loss, penalty, data.X.shape[1], bool(self.fit_intercept))
         return problem, costs / costs.sum()
 
     def fit_data(self, data: Data, run: Run) -> None:
@@ -208,7 +210,7 @@ class HingeClassifier(LinearClassifier):
         rate = self.learning_rate
         if isinstance(rate, str):
             rate = sgd.natural_rate(problem, whole) / math.sqrt(1 + seen / (100 * self.batch_size))
-        settings = sgd.Settings(rate, self.batch_size, check_random_state(self.random_state))
+        settings = sgd.StepRule(rate, self.batch_size, check_random_state(self.random_state))
         solution, losses = sgd.solve(problem, whole, run, self.tol, epochs, W[0], settings)
         self.adopt_solution(problem, solution, data.classes)
         self.adopt(loss_history_=np.r_[history, losses], t_=seen + len(losses) * len(whole.y))

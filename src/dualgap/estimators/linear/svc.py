@@ -13,7 +13,7 @@ from dualgap.estimators.linear.base import LINEAR_RULES, LinearClassifier
 from dualgap.estimators.parameters import CLASS_WEIGHT, FLAG, POSITIVE, check_values, one_of
 from dualgap.problems.linear.losses import CRAMMER_SINGER, HINGE, Loss
 from dualgap.problems.linear.penalty import Penalty
-from dualgap.problems.linear.problem import Problem
+from dualgap.problems.linear.problem import LinearProblem
 from dualgap.solvers.linear.threshold import l1_threshold
 
 
@@ -105,7 +105,7 @@ class LinearSVC(LinearClassifier):
     ) -> None:
         self._keep_parameters(locals())
 
-    def pose(self, data: Data) -> tuple[Problem, Floats]:
+    def pose(self, data: Data) -> tuple[LinearProblem, Floats]:
         classes, factors = len(data.classes), self._class_weights(data)
         joint, squared = self.multi_class == "crammer_singer", self.loss == "squared_hinge"
         l1, l2 = (1.0, 0.0) if self.penalty == "l1" and not joint else (0.0, 1.0)
@@ -119,8 +119,10 @@ class LinearSVC(LinearClassifier):
             loss = Loss(HINGE, squared, 1.0, np.arange(classes, dtype=np.float64), factors)
             factors = np.ones(classes)
         penalised = self.fit_intercept and self.penalize_intercept
-        penalty = Penalty(l1, l2, reach=1 / float(self.intercept_scaling) if penalised else 0.0)
-        problem = Problem(loss, penalty, data.X.shape[1], bool(self.fit_intercept))
+        penalty = Penalty(
+            l1, l2, intercept_weight=1 / float(self.intercept_scaling) if penalised else 0.0
+        )
+        problem = LinearProblem(loss, penalty, data.X.shape[1], bool(self.fit_intercept))
         return problem, (float(self.C) * factors)[data.y] * data.weights
 
     def l1_threshold(self, data: Data, run: Run) -> float:

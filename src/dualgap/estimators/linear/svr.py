@@ -10,7 +10,7 @@ from dualgap.estimators.mixins import Regressor
 from dualgap.estimators.parameters import FLAG, NON_NEGATIVE, POSITIVE, one_of
 from dualgap.problems.linear.losses import TUBE, Loss
 from dualgap.problems.linear.penalty import Penalty
-from dualgap.problems.linear.problem import Problem
+from dualgap.problems.linear.problem import LinearProblem
 
 
 class LinearSVR(Regressor, LinearEstimator):
@@ -90,11 +90,13 @@ class LinearSVR(Regressor, LinearEstimator):
     ) -> None:
         self._keep_parameters(locals())
 
-    def pose(self, data: Data) -> tuple[Problem, Floats]:
+    def pose(self, data: Data) -> tuple[LinearProblem, Floats]:
         loss = Loss.single(TUBE, self.epsilon, squared=self.loss != "epsilon_insensitive")
         penalised = self.fit_intercept and self.penalize_intercept
-        penalty = Penalty(0.0, 1.0, reach=1 / float(self.intercept_scaling) if penalised else 0.0)
-        problem = Problem(loss, penalty, data.X.shape[1], bool(self.fit_intercept))
+        penalty = Penalty(
+            0.0, 1.0, intercept_weight=1 / float(self.intercept_scaling) if penalised else 0.0
+        )
+        problem = LinearProblem(loss, penalty, data.X.shape[1], bool(self.fit_intercept))
         return problem, float(self.C) * data.weights
 
     @deferred_on_dask

@@ -10,7 +10,7 @@ from dualgap.core.run import Run, start_run
 from dualgap.estimators.linear.audit import check_same_data, closer, measure_against
 from dualgap.estimators.nystroem.base import NystroemEstimator
 from dualgap.problems.certificate import Certificate
-from dualgap.problems.linear.problem import Problem
+from dualgap.problems.linear.problem import LinearProblem
 from dualgap.problems.nystroem.certificate import low_rank_certificate
 from dualgap.problems.nystroem.features import FeatureMap
 from dualgap.solvers.linear import newton
@@ -29,13 +29,15 @@ def certify_nystroem(
         whole = feature_map.of_block(whole, model.cache_size * 2.0**20, run)
         W = feature_map.weights(model.model_)
         groups = spans(len(W), newton.group_size(problem))
-        parts = [_certify(problem.of_parts(s), whole, W[s], model.tol, run) for s in groups]
+        parts = [_certify(problem.subset(s), whole, W[s], model.tol, run) for s in groups]
     return low_rank_certificate(
         Certificate.join(parts), feature_map, model.model_, model.C, model.tol
     )
 
 
-def _certify(problem: Problem, whole: StoredBlock, W: Floats, tol: float, run: Run) -> Certificate:
+def _certify(
+    problem: LinearProblem, whole: StoredBlock, W: Floats, tol: float, run: Run
+) -> Certificate:
     blocks = MemoryBlocks(whole, 1, run)
     best = newton.solve(problem, blocks, run, closer(tol), -1, W)
     return measure_against(best._replace(duals=blocks.states[0].duals), problem, whole, W, tol, run)

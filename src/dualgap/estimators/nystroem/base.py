@@ -17,7 +17,7 @@ from dualgap.estimators.nystroem.shards import shard_features, shard_variance
 from dualgap.estimators.sharded import pose_on_shards
 from dualgap.kernels.functions import KERNELS, Kernel
 from dualgap.problems.linear.losses import TUBE
-from dualgap.problems.linear.problem import Problem, Solution
+from dualgap.problems.linear.problem import LinearProblem, LinearSolution
 from dualgap.problems.nystroem.certificate import low_rank_certificate
 from dualgap.problems.nystroem.features import FeatureMap
 from dualgap.problems.nystroem.landmarks import choose_landmarks
@@ -68,7 +68,7 @@ class NystroemEstimator(Estimator):
     def _fit_features(
         self,
         data: Data,
-        problem: Problem,
+        problem: LinearProblem,
         feature_map: FeatureMap,
         features: Blocks,
         rows: int,
@@ -88,7 +88,7 @@ class NystroemEstimator(Estimator):
         )
 
     def _prepare(
-        self, problem: Problem, kernel: Kernel, blocks: Blocks, rows: int, run: Run
+        self, problem: LinearProblem, kernel: Kernel, blocks: Blocks, rows: int, run: Run
     ) -> tuple[FeatureMap, NystroemModel | None]:
         """Choose the landmarks, and a model to start from, on a sample of the rows."""
         random = check_random_state(0 if self.random_state is None else self.random_state)
@@ -123,7 +123,7 @@ class NystroemEstimator(Estimator):
     def _features(self, feature_map: FeatureMap, whole: StoredBlock, run: Run) -> MemoryBlocks:
         return MemoryBlocks(feature_map.of_block(whole, self.cache_size * 2.0**20, run), 1, run)
 
-    def _can_resume(self, problem: Problem, kernel: Kernel) -> bool:
+    def _can_resume(self, problem: LinearProblem, kernel: Kernel) -> bool:
         if not (self.warm_start and self.__sklearn_is_fitted__()):
             return False
         last = self.model_.kernel.name, len(self.model_.coef), self.model_.landmarks.shape[1]
@@ -160,13 +160,13 @@ class NystroemEstimator(Estimator):
 
 def _solve(
     linear: LinearEstimator,
-    problem: Problem,
+    problem: LinearProblem,
     feature_map: FeatureMap,
     features: Blocks,
     rows: int,
     start: NystroemModel | None,
     run: Run,
-) -> Solution:
+) -> LinearSolution:
     """Solve `problem` on `features`, within the limits of `linear`."""
     problem = problem._replace(features=feature_map.landmarks.count)
     W = feature_map.nearest(start) if start else None

@@ -1,7 +1,7 @@
 """Both bounds on the optimum, from any weights and any duals that are within their boxes.
 
     primal = Σ loss(scores) + penalty(W)
-    dual   = −Σ loss*(u) − penalty*(−Σ u xᵀ)
+    dual   = −Σ loss*(u) − penalty*(−Xᵀu)
 
 Everything is recomputed from the rows, so the proof does not depend on the solver being right.
 """
@@ -10,33 +10,35 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dualgap.core.arrays import Floats, Indices, Mask
-from dualgap.core.blocks import Block, Blocks, Largest, MemoryBlocks, StoredBlock, Sums
+from dualgap.core.arrays import Floats, Indices, Mask, MaskVector, Tensor, Vector
+from dualgap.core.blocks import Blocks, Largest, MemoryBlocks, RowBlock, StoredBlock, Sums
 from dualgap.core.compiled import compiled
 from dualgap.core.run import Run
 from dualgap.problems.certificate import Certificate, Status, earned_codes, relative_gaps
-from dualgap.problems.linear.losses import TUBE, Loss
-from dualgap.problems.linear.penalty import Penalty, conjugate, ratio, steepest, value_of
-from dualgap.problems.linear.problem import Frame, Problem, Solution, find_frame, spreads
-from dualgap.problems.linear.separate import cost_of
+from dualgap.problems.linear import losses
+from dualgap.problems.linear.frame import Frame, column_squares, find_frame
+from dualgap.problems.linear.losses import TUBE, Loss, LossSums
+from dualgap.problems.linear.losses.loss import cost_of
+from dualgap.problems.linear.objectives import Objectives, evaluate
+from dualgap.problems.linear.problem import LinearProblem, LinearSolution
 
 _UNSET = np.empty(0)
 _VOID_NOTE = "With no penalty, the dual's equality constraints are met to 11 digits, not exactly."
 
 
 class RowState(NamedTuple):
-    """What a block remembers, each as parts × rows × width. Bounds need only the duals."""
+    """What a block remembers, each as subproblems × rows × width. Bounds need only the duals."""
 
     duals: Floats
     scores: Floats = _UNSET
-    anchors: Floats = _UNSET  # the duals that Newton's proximal steps start from
-    before: Floats = _UNSET  # the scores before Newton's last step
-    change: Floats = _UNSET  # in them, along the whole of that step
-    bends: Floats = _UNSET
+    multipliers: Floats = _UNSET  # of the augmented Lagrangian
+    origin: Floats = _UNSET  # the scores before Newton's last step
+    direction: Floats = _UNSET  # their change along the whole of that step
+    hessian_diagonal: Floats = _UNSET
 
 
 class Bounds(NamedTuple):
-    """For each part: both bounds, and the weights that reach the primal."""
+    """For each subproblem: both bounds, and the weights that reach the primal."""
 
     primals: Floats
     duals: Floats
@@ -49,192 +51,156 @@ class Bounds(NamedTuple):
         """The relative gaps."""
         return relative_gaps(self.primals, self.duals)
 
-    def updated(self, newer: "Bounds", parts: Mask) -> "Bounds":
-        """Return `newer`, after giving it these bounds for all but `parts`."""
-        if not parts.all():
+    def updated(self, newer: "Bounds", subproblems: Mask) -> "Bounds":
+        """Return `newer`, after giving it these bounds for all but `subproblems`."""
+        if not subproblems.all():
             for mine, theirs in zip(self, newer, strict=True):
-                theirs[~parts] = mine[~parts]
+                theirs[~subproblems] = mine[~subproblems]
         return newer
 
 
-class Judge:
+class GapEvaluator:
     """Works out bounds for one problem, from the duals in the states of `blocks`."""
 
-    def __init__(self, problem: Problem, frame: Frame, blocks: Blocks, tol: float) -> None:
-        self.problem, self.frame, self.blocks = problem, frame, blocks
-        self.tol = tol
-        self.expect_shortfall(frame.unit if problem.penalty.is_void else 0)
-        self.rounding = np.empty(0)
+    def __init__(self, problem: LinearProblem, frame: Frame, blocks: Blocks, tol: float) -> None:
+        self.problem, self.frame, self.blocks, self.tol = problem, frame, blocks, tol
+        self.expect_shortfall(frame.score_scale if problem.penalty.is_void else 0)
+        self.negligible = _UNSET  # without a penalty: the entries of Xᵀu that count as 0
         if problem.penalty.is_void:
-            self.rounding = 1e-11 * np.sqrt(spreads(frame, blocks) * frame.total_cost)
+            self.negligible = 1e-11 * np.sqrt(column_squares(frame, blocks) * frame.total_cost)
 
     def expect_shortfall(self, shortfall: float) -> None:
         """Choose the `stretch`, given how far the margins may still fall short.
 
-        At a large cost, a hair's shortfall outweighs the penalty. Slightly longer weights predict
+        At a large cost, a tiny shortfall outweighs the penalty. Slightly longer weights predict
         alike and have none, so they are tried too, unless `tol` is 0.
         """
-        problem = self.problem
+        problem, share = self.problem, shortfall / self.frame.score_scale
         rigid = self.tol == 0 or problem.loss.kind == TUBE or problem.penalty.radius < np.inf
-        self.stretch = 1.0 if rigid else 1 + min(max(self.tol / 8, shortfall / self.frame.unit), 1)
+        self.stretch = 1.0 if rigid else 1.0 + min(max(self.tol / 8, share), 1)
 
     def bounds(self, W: Floats, live: Mask) -> Bounds:
-        """Return the bounds of the `live` parts. The states are left with fresh scores."""
-        problem, W = self.problem, self.problem.penalty.confine(W)
-        shares = None
-        if problem.has_free_intercept:
-            shares = problem.loss.shares(self.blocks.reduce(_flows, problem.loss)[0])
-        message = problem.loss, self.frame, W, shares, self.stretch, live
-        sums, image, violations = self.blocks.reduce(_survey, message)
-        primals, duals, losses, stretches = self.estimate(W, sums, image, live)
-        return Bounds(primals, duals, losses, violations.value, W * stretches[:, None, None])
+        """Return the bounds of the `live` subproblems. The states are left with fresh scores."""
+        loss, W, shares = self.problem.loss, self.problem.penalty.project(W), None
+        if self.problem.has_free_intercept:
+            shares = losses.shares(loss, *self.blocks.reduce(_sum_flows, loss))
+        request = _Request(loss, self.frame, W, shares, self.stretch, live)
+        sums, Xtu, violations = self.blocks.reduce(_sum_terms, request)
+        found = self.objectives(W, sums, Xtu, live)
+        weights = W * found.stretches[:, None, None]
+        return Bounds(found.primals, found.duals, found.losses, violations.value, weights)
+
+    def objectives(self, W: Floats, sums: LossSums, Xtu: Floats, live: Mask) -> Objectives:
+        """Return the objectives that these sums give, taking the duals as balanced."""
+        penalty, frame = self.problem.penalty, self.frame
+        found = Objectives(*np.zeros((len(Objectives._fields), len(W))))
+        known = frame.centre, frame.total_cost, self.negligible
+        evaluate(penalty, W, sums, Xtu, self.stretch, *known, live, found)
+        return found
 
     def conclude(
         self, bounds: Bounds, stops: Indices | Status, iterations: int, duals: Floats = _UNSET
-    ) -> Solution:
-        """Return the solution that `bounds` prove. `stops` is what stopped each part short."""
-        bounds = self._without_dust(bounds)
+    ) -> LinearSolution:
+        """Return the solution that `bounds` prove. `stops` is what stopped each one short."""
+        bounds = self._with_exact_zeros(bounds)
         certificate = _certificate(self.problem, bounds, self.tol, stops)
-        return Solution(
-            self.frame.leave(bounds.weights), certificate, bounds.losses, iterations, duals
-        )
+        W = self.frame.to_raw(bounds.weights)
+        return LinearSolution(W, certificate, bounds.losses, iterations, duals)
 
-    def _without_dust(self, bounds: Bounds) -> Bounds:
+    def _with_exact_zeros(self, bounds: Bounds) -> Bounds:
         """Set to 0 the weights that have all but reached it under L1, where the proof survives.
 
-        When rows crowd the hinge's corner, weights approach 0 without ever arriving.
+        When many rows lie on the hinge's corner, weights approach 0 without ever arriving.
         """
-        if self.problem.penalty.l1 == 0 or self.problem.loss.squared:
+        penalty = self.problem.penalty
+        if penalty.l1 == 0 or self.problem.loss.squared:
             return bounds
         for share in (10 * self.tol, self.tol / 10):
             W = bounds.weights
-            dust = self.problem.penalty.l1 * abs(W) < share * bounds.primals[:, None, None]
-            dust[..., -1] &= self.problem.penalty.reach > 0
-            live = (dust & (W != 0)).any(axis=(1, 2)) & (bounds.gaps <= self.tol)
+            is_tiny = penalty.l1 * abs(W) < share * bounds.primals[:, None, None]
+            is_tiny[..., -1] &= penalty.intercept_weight > 0
+            live = (is_tiny & (W != 0)).any(axis=(1, 2)) & (bounds.gaps <= self.tol)
             if live.any():
-                swept = self.bounds(W * ~dust, live)
-                bounds = bounds.updated(swept, live & (swept.gaps <= self.tol))
+                sparser = self.bounds(W * ~is_tiny, live)
+                bounds = bounds.updated(sparser, live & (sparser.gaps <= self.tol))
         return bounds
-
-    def estimate(self, W: Floats, sums: Floats, image: Floats, live: Mask) -> Floats:
-        """Return primals, duals, losses and the best stretches, taking the duals as balanced.
-
-        `sums` are the loss's `totals`, and `image` is `Σ u xᵀ`.
-        """
-        return _objectives(
-            self.problem.penalty, self.frame, W, sums, image, self.stretch, self.rounding, live
-        )
 
 
 def assess(
-    problem: Problem,
+    problem: LinearProblem,
     whole: StoredBlock,
     W: Floats,
     duals: Floats,
     tol: float,
     stop: Status,
     run: Run,
-) -> Solution:
+) -> LinearSolution:
     """Return `W` as it is, with the certificate that `duals` give it."""
     blocks = MemoryBlocks(whole, 1, run)
     frame = find_frame(problem, blocks)
     blocks.states = [RowState(duals)]
-    bounds = Judge(problem, frame, blocks, 0).bounds(frame.enter(W), np.ones(len(W), bool))
+    evaluator = GapEvaluator(problem, frame, blocks, 0)
+    bounds = evaluator.bounds(frame.to_centred(W), np.ones(len(W), bool))
     if np.linalg.norm(W[..., :-1], axis=-1).max() > problem.penalty.radius * (1 + 1e-9):
         bounds.primals[:] = np.inf
-    certificate = _certificate(problem, bounds, tol, stop)
-    return Solution(W, certificate, bounds.losses, 0, duals)
+    return LinearSolution(W, _certificate(problem, bounds, tol, stop), bounds.losses, 0, duals)
 
 
 def _certificate(
-    problem: Problem, bounds: Bounds, tol: float, stops: Indices | Status
+    problem: LinearProblem, bounds: Bounds, tol: float, stops: Indices | Status
 ) -> Certificate:
     note = _VOID_NOTE if problem.penalty.is_void else ""
     codes = earned_codes(bounds.gaps <= tol, stops)
     return Certificate(bounds.primals, bounds.duals, bounds.violations, codes, note)
 
 
-def _flows(block: Block, state: RowState, loss: Loss) -> tuple[RowState, Sums]:
-    return state, (loss.flows(block, state.duals),)
+class _Request(NamedTuple):
+    """What a block needs to know to sum its terms of the bounds."""
+
+    loss: Loss
+    frame: Frame
+    W: Floats
+    shares: Floats | None  # that balance the duals, if the intercept is free
+    stretch: float
+    live: Mask
 
 
-def _survey(
-    block: Block, state: RowState, message: tuple[Loss, Frame, Floats, Floats | None, float, Mask]
-) -> tuple[RowState, Sums]:
-    loss, frame, W, shares, stretch, live = message
-    rows = frame.products(block.X)
-    scores = rows.multiply(W, live)
-    duals = state.duals if shares is None else loss.balanced(block, state.duals, shares)
-    sums = loss.totals(block, scores, duals, stretch, live)
+def _sum_flows(block: RowBlock, state: RowState, loss: Loss) -> tuple[RowState, Sums]:
+    return state, (losses.flows(loss, block, state.duals),)
+
+
+def _sum_terms(block: RowBlock, state: RowState, request: _Request) -> tuple[RowState, Sums]:
+    """Sum the loss's terms and `Xᵀu`, and find the largest violation of the KKT conditions."""
+    loss, live, rows = request.loss, request.live, request.frame.products(block.X)
+    scores, duals = rows.multiply(request.W, live), state.duals
+    if request.shares is not None:
+        duals = losses.balanced(loss, block, duals, request.shares)
+    sums = losses.sums(loss, block, scores, duals, request.stretch, live)
     # A proximal step stays where it is just when the KKT conditions hold.
-    moved, _ = loss.respond(block, scores, duals, np.ones(len(live)), live)
-    violations = Largest(_largest_moves(loss, block.y, block.costs, duals, moved, live))
-    return state._replace(scores=scores), (sums, rows.accumulate(duals, live), violations)
+    moved = losses.prox(loss, block, scores, duals, np.ones(len(live)), live)
+    violations = np.zeros(len(live))
+    _find_largest_moves(loss, block.y, block.costs, duals, moved, live, violations)
+    return state._replace(scores=scores), (sums, rows.accumulate(duals, live), Largest(violations))
 
 
 @compiled
-def _largest_moves(
-    loss: Loss, y: Floats, costs: Floats, duals: Floats, moved: Floats, live: Mask
-) -> Floats:
-    """Return the largest change in any `dual / cost`."""
-    largest = np.zeros(len(live))
+def _find_largest_moves(
+    loss: Loss,
+    y: Vector,
+    costs: Vector,
+    duals: Tensor,
+    moved: Tensor,
+    live: MaskVector,
+    largest: Vector,
+) -> None:
+    """Fill in each subproblem's `largest` change in any `dual / cost`."""
     for p in range(len(live)):
+        if not live[p]:
+            continue
         worst = 0.0
-        for i in range(len(y) if live[p] else 0):
-            cost = cost_of(costs[i], y[i], loss.labels[p], loss.boosts[p])
+        for i in range(len(y)):
+            cost = cost_of(costs[i], y[i], loss.labels[p], loss.label_weights[p])
             for k in range(loss.width):
                 if abs(moved[p, i, k] - duals[p, i, k]) > worst * cost:
                     worst = abs(moved[p, i, k] - duals[p, i, k]) / cost
         largest[p] = worst
-    return largest
-
-
-@compiled
-def _objectives(
-    penalty: Penalty,
-    frame: Frame,
-    W: Floats,
-    sums: Floats,
-    image: Floats,
-    stretch: float,
-    rounding: Floats,
-    live: Mask,
-) -> Floats:
-    result = np.zeros((4, len(W)))
-    for p in range(len(W)):
-        if not live[p]:
-            continue
-        plain = sums[0, p] + value_of(penalty, W[p], 1.0)
-        stretched = sums[1, p] + value_of(penalty, W[p], stretch)
-        # Leaving the frame rounds the intercepts. At a huge cost, the margins need room for that.
-        blur = 0.0
-        for k in range(W.shape[1]):
-            for j in range(len(frame.centre)):
-                blur += 1e-16 * frame.total_cost * abs(W[p, k, j] * frame.centre[j])
-        longer = 1 if stretched < plain + blur else 0
-        result[0, p], result[2, p] = stretched if longer else plain, sums[longer, p]
-        result[3, p] = stretch if longer else 1.0
-
-        # Any fraction of feasible duals is feasible too. Try all of them, the fractions that L1
-        # alone allows, and the best fraction for L2 alone.
-        linear, quadratic, dual = sums[2, p], sums[3, p], 0.0
-        largest, intercepts, squares = steepest(penalty, image[p])
-        allowed = penalty.l1 * (1 - 1e-15)
-        for scale in (
-            1.0,
-            ratio(allowed, max(largest, intercepts)),
-            ratio(allowed, intercepts),
-            ratio(linear, 2 * quadratic + ratio(squares, penalty.l2)),
-        ):
-            if 0 < scale <= 1:
-                value = scale * (linear - scale * quadratic) - conjugate(penalty, image[p], scale)
-                dual = value if value > dual else dual
-        if len(rounding) > 0:
-            value = linear - quadratic
-            for k in range(W.shape[1]):
-                for j in range(W.shape[2]):
-                    negligible = abs(image[p, k, j]) <= rounding[j]
-                    value -= abs(image[p, k, j] * W[p, k, j]) if negligible else np.inf
-            dual = value if value > dual else dual
-        result[1, p] = dual
-    return result

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg.lapack import dtrtri
 
 from dualgap.core.arrays import Floats, Mask, Rows, spans
-from dualgap.core.blocks import Block, StoredBlock
+from dualgap.core.blocks import RowBlock, StoredBlock
 from dualgap.core.run import Run
 from dualgap.kernels.columns import Columns, Landmarks
 from dualgap.kernels.functions import Kernel, KernelOverflowError
@@ -65,7 +65,7 @@ class FeatureMap:
         values = model.scores(self.landmarks.rows, n_jobs=1) - model.intercept
         return np.column_stack([self.whiten(values.T), model.intercept])[:, None]
 
-    def of_block(self, block: Block, budget: float, run: Run) -> StoredBlock:
+    def of_block(self, block: RowBlock, budget: float, run: Run) -> StoredBlock:
         """Return `block` with features for its rows, keeping `budget` bytes of kernel values."""
         columns = Columns(self.landmarks, block.X, budget, run)
         return StoredBlock(Features(self, columns), block.y, block.costs)

@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from dualgap.core.arrays import Floats, Indices, Rows, spans
-from dualgap.core.blocks import Block, Blocks, StoredBlock, Sums
+from dualgap.core.blocks import Blocks, RowBlock, StoredBlock, Sums
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def draw(blocks: Blocks, size: int, quota: int, seed: int) -> StoredBlock:
     return StoredBlock(X[order].astype(np.float64, copy=False), lowest.labels, costs)
 
 
-def _rank(block: Block, _: None, message: tuple[int, int, int]) -> tuple[Indices, Sums]:
+def _rank(block: RowBlock, _: None, message: tuple[int, int, int]) -> tuple[Indices, Sums]:
     size, quota, seed = message
     X, y, counted = block.X, block.y, block.costs > 0
     keys = np.empty(len(y), np.uint64)
@@ -55,7 +55,7 @@ def _rank(block: Block, _: None, message: tuple[int, int, int]) -> tuple[Indices
     return keys, (_Lowest(keys[counted], y[counted], size, quota).trimmed(),)
 
 
-def _collect(block: Block, keys: Indices, wanted: Indices) -> tuple[None, Sums]:
+def _collect(block: RowBlock, keys: Indices, wanted: Indices) -> tuple[None, Sums]:
     """Sum each wanted key's costs, and list one row for each that this block has."""
     places = np.minimum(wanted.searchsorted(keys), len(wanted) - 1)
     rows = np.flatnonzero((wanted[places] == keys) & (block.costs > 0))

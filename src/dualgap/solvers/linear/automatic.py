@@ -2,8 +2,8 @@
 
 Coordinate descent is far faster than the others when the rows are well conditioned, and hopeless
 when they are not. The others cost about the same either way. So descent runs for as long as it
-promises to be the cheapest, and each further method takes over the parts on which the last one
-stalled. All count work, so the choice never depends on the clock or on the threads.
+promises to be the cheapest, and each further method takes over the subproblems on which the last
+one stalled. All count work, so the choice never depends on the clock or on the threads.
 """
 
 import math
@@ -16,11 +16,11 @@ from dualgap.core.blocks import StoredBlock
 from dualgap.core.run import Run
 from dualgap.problems.certificate import Status
 from dualgap.problems.linear.bounds import assess
-from dualgap.problems.linear.problem import Problem, Solution
-from dualgap.solvers.linear import effort, interior, layout, newton, screening
+from dualgap.problems.linear.problem import LinearProblem, LinearSolution
+from dualgap.solvers.linear import cost_model, interior, layout, newton, screening
 from dualgap.solvers.linear.descent import Descent
-from dualgap.solvers.linear.span import Span
-from dualgap.solvers.linear.task import Start, Task
+from dualgap.solvers.linear.span import RowSpan
+from dualgap.solvers.linear.task import LinearTask, WarmStart
 
 _TINY = 1000  # entries: too few to give up the interior-point method's many digits for speed
 
@@ -30,13 +30,13 @@ _HANDOVER = 1_500_000  # of changing to Newton's method
 
 
 def solve(
-    problem: Problem,
+    problem: LinearProblem,
     whole: StoredBlock,
     run: Run,
     tol: float,
     max_iter: int,
-    start: Start | None = None,
-) -> Solution:
+    start: WarmStart | None = None,
+) -> LinearSolution:
     """Solve `problem` on the rows of `whole` to a relative duality gap of `tol`."""
     whole = whole._replace(X=layout.fastest_form(problem, whole.X, run))
     if (fewer := layout.without_empty_columns(whole.X)) is None:
@@ -48,23 +48,28 @@ def solve(
 
 
 def _solve_groups(
-    problem: Problem, whole: StoredBlock, run: Run, tol: float, max_iter: int, start: Start | None
-) -> Solution:
-    def solve_group(parts: slice) -> Solution:
-        cold = Task.of(problem.of_parts(parts), whole, run, tol, max_iter)
-        task = cold if start is None else cold.starting_from(start.of_parts(parts))
+    problem: LinearProblem,
+    whole: StoredBlock,
+    run: Run,
+    tol: float,
+    max_iter: int,
+    start: WarmStart | None,
+) -> LinearSolution:
+    def solve_group(subproblems: slice) -> LinearSolution:
+        cold = LinearTask.of(problem.subset(subproblems), whole, run, tol, max_iter)
+        task = cold if start is None else cold.starting_from(start.subset(subproblems))
         screens = screening.suits(task)
         solution = screening.solve(task, _solve_task) if screens else _solve_task(task)
-        took_a_short_cut = screens or start is not None
-        if took_a_short_cut and solution.certificate.status == "stalled":
+        used_short_cut = screens or start is not None
+        if used_short_cut and solution.certificate.status == "stalled":
             return _solve_task(cold)
         return solution
 
     groups = spans(problem.shape[0], layout.group_size(problem, whole))
-    return Solution.join(run.map(solve_group, groups))
+    return LinearSolution.join(run.map(solve_group, groups))
 
 
-def _solve_task(task: Task) -> Solution:
+def _solve_task(task: LinearTask) -> LinearSolution:
     methods = _methods(task)
     solution = next(methods)(task)
     for method in methods:
@@ -75,73 +80,73 @@ def _solve_task(task: Task) -> Solution:
     return solution
 
 
-def _methods(task: Task) -> Iterator[Callable[[Task], Solution]]:
+def _methods(task: LinearTask) -> Iterator[Callable[[LinearTask], LinearSolution]]:
     """Yield the methods to try, in order."""
-    by_interior, by_narrowing = effort.of_interior(task), effort.of_narrowing(task)
-    budget = by_narrowing if by_narrowing < math.inf else effort.of_newton(task)
+    by_interior, in_span = cost_model.of_interior(task), cost_model.of_row_span(task)
+    budget = in_span if in_span < math.inf else cost_model.of_newton(task)
     # Only Newton's method ends on the optimum itself, as a dual without a penalty needs too.
     is_exacting = task.problem.penalty.is_void or (task.tol < 1e-7 and budget < 1e9)
     is_small = by_interior < budget and not is_exacting
     if is_small:
-        is_tiny = task.frame.size * task.problem.features < _TINY
+        is_tiny = task.frame.n_rows * task.problem.features < _TINY
         budget = 0 if is_tiny else by_interior - _SETTING_UP / task.problem.shape[0]
     if not is_exacting and budget > 0 and budget >= (descent := Descent(task)).least_work():
         yield lambda _: descent.solve(budget + (_SETTING_UP if is_small else _HANDOVER))
     if is_small:
         yield interior.solve
-    if by_narrowing < math.inf:
-        yield _by_narrowing
+    if in_span < math.inf:
+        yield _in_row_span
     yield _by_newton
     if not is_small and by_interior < math.inf:
         yield interior.solve
 
 
-def _by_newton(task: Task) -> Solution:
+def _by_newton(task: LinearTask) -> LinearSolution:
     problem, _, blocks, frame, run, tol, max_iter, start = task
     weights, duals = start or (None, None)
     if duals is not None:
-        task.deal(duals)
+        task.scatter(duals)
     solution = newton.solve(
         problem, blocks, run, tol, max_iter, weights, frame=frame, keep_duals=duals is not None
     )
-    return solution._replace(duals=task.collect("duals"))
+    return solution._replace(duals=task.gather("duals"))
 
 
-def _by_narrowing(task: Task) -> Solution:
+def _in_row_span(task: LinearTask) -> LinearSolution:
     """Solve in the span of the rows, where the weights lie unless there is L1."""
     problem, whole, _, frame, run, tol, max_iter, start = task
-    span = Span(whole.X, frame, run)
+    span = RowSpan(whole.X, frame, run)
     narrow = problem._replace(features=span.rows.shape[1])
-    start = start and start._replace(weights=span.narrow(frame.enter(start.weights)))
+    start = start and start._replace(weights=span.narrow(frame.to_centred(start.weights)))
     inner = _solve_groups(narrow, whole._replace(X=span.rows), run, tol / 2, max_iter, start)
-    W = problem.penalty.confine(span.widen(inner.weights))
+    W = problem.penalty.project(span.widen(inner.weights))
     stop = Status(max(inner.certificate.codes.max(), Status.STALLED))
-    solution = assess(problem, whole, frame.leave(W), inner.duals, tol, stop, run)
+    solution = assess(problem, whole, frame.to_raw(W), inner.duals, tol, stop, run)
     return solution._replace(iterations=inner.iterations)
 
 
-def _remainder(task: Task, solution: Solution, left: Mask) -> Task:
-    """Return the task of the parts that are `left`, from `solution` if that came near."""
+def _remainder(task: LinearTask, solution: LinearSolution, left: Mask) -> LinearTask:
+    """Return the task of the subproblems that are `left`, from `solution` if that came near."""
     is_near = solution.certificate.relative_gaps.max() < 0.3
     return task.after(solution.iterations)._replace(
-        problem=task.problem.of_parts(left),
+        problem=task.problem.subset(left),
         frame=task.frame._replace(intercepts=task.frame.intercepts[left]),
-        start=Start(solution.weights, solution.duals).of_parts(left) if is_near else None,
+        start=WarmStart(solution.weights, solution.duals).subset(left) if is_near else None,
     )
 
 
-def _improved(first: Solution, second: Solution, parts: Mask) -> Solution:
-    """Return `first`, with those of its `parts` replaced on which `second` did better."""
+def _improved(first: LinearSolution, second: LinearSolution, subproblems: Mask) -> LinearSolution:
+    """Return `first`, with those of its `subproblems` replaced on which `second` did better."""
     old, new = first.certificate, second.certificate
-    better = (new.codes == Status.OPTIMAL.value) | ~(old.primals[parts] <= new.primals)
-    places = np.flatnonzero(parts)
+    better = (new.codes == Status.OPTIMAL.value) | ~(old.primals[subproblems] <= new.primals)
+    places = np.flatnonzero(subproblems)
     old.codes[places] = new.codes
     for mine, theirs in zip(_arrays(first), _arrays(second), strict=True):
         mine[places[better]] = theirs[better]
     return first._replace(iterations=first.iterations + second.iterations)
 
 
-def _arrays(solution: Solution) -> tuple[Floats, ...]:
+def _arrays(solution: LinearSolution) -> tuple[Floats, ...]:
     proof = solution.certificate
     bounds = proof.primals, proof.duals, proof.kkt_violations
     return solution.weights, solution.losses, solution.duals, *bounds

@@ -8,17 +8,18 @@ from dualgap.core.arrays import Indices, Rows
 from dualgap.core.blocks import MemoryBlocks, StoredBlock
 from dualgap.core.rows import as_csr, compress
 from dualgap.core.run import Run
-from dualgap.problems.linear.problem import Problem
+from dualgap.problems.linear.problem import LinearProblem
 from dualgap.solvers.linear import newton
 from dualgap.solvers.linear.newton.curvature import LARGEST_FORMED
 
 _BLOCK = 300_000  # the least work that is worth a thread
 
 
-def fastest_form(problem: Problem, X: Rows, run: Run) -> Rows:
+def fastest_form(problem: LinearProblem, X: Rows, run: Run) -> Rows:
     """Return dense rows in C order, or as CSR if they are mostly zeros."""
-    if not isinstance(X, np.ndarray):
-        return X
+    if not isinstance(X, np.ndarray):  # in the index types that compiled code reads
+        indices, indptr = X.indices.astype(np.int32, copy=False), X.indptr.astype(np.int64)
+        return as_csr(X.data, indices, indptr, X.shape[1])
     if X.size > 200_000 and X.shape[1] >= 64:
         # Only dense rows are centred, which is worth something when the intercept is free.
         sample, density = X[:: len(X) // 100 + 1], 0.125 if problem.has_free_intercept else 0.25
@@ -41,20 +42,20 @@ def without_empty_columns(X: Rows) -> tuple[Rows, Indices] | None:
     return as_csr(X.data, places.take(indices), X.indptr, len(used)), used
 
 
-def group_size(problem: Problem, whole: StoredBlock) -> int:
-    """Return how many parts should share each pass over the rows."""
+def group_size(problem: LinearProblem, whole: StoredBlock) -> int:
+    """Return how many subproblems should share each pass over the rows."""
     if not isinstance(whole.X, np.ndarray) and whole.X.nnz + problem.features > 100_000:
-        return 1  # a sparse pass gains nothing from sharing, and one part's weights stay in cache
+        return 1  # a sparse pass gains nothing from sharing, and fewer weights stay in the cache
     return newton.group_size(problem)
 
 
-def blocks_of(problem: Problem, whole: StoredBlock, run: Run) -> MemoryBlocks:
+def blocks_of(problem: LinearProblem, whole: StoredBlock, run: Run) -> MemoryBlocks:
     """Return `whole` in as many blocks as are worth a thread each."""
-    parts, width, entries = problem.shape
+    subproblems, width, entries = problem.shape
     rows, stored = len(whole.y), whole.X.size
-    work = stored + 10 * rows * parts * width
+    work = stored + 10 * rows * subproblems * width
     # Every block returns its own Hessians, and together they must stay small beside the rows.
-    hessians = parts * min(width * entries, LARGEST_FORMED) ** 2
-    most = 1 + work / 1e8 if parts >= 16 else max(stored / (8 * hessians), 2)
+    hessians = subproblems * min(width * entries, LARGEST_FORMED) ** 2
+    most = 1 + work / 1e8 if subproblems >= 16 else max(stored / (8 * hessians), 2)
     count = min(work / _BLOCK, work / (80 * entries), most, 8)
     return MemoryBlocks(whole, 2 ** int(math.log2(max(count, 1))), run)

@@ -16,13 +16,13 @@ from dualgap.core.run import Progress, Run
 from dualgap.problems.certificate import Status
 from dualgap.problems.linear.bounds import assess
 from dualgap.problems.linear.multiclass_hinge import hinge_gradient, hinge_terms
-from dualgap.problems.linear.problem import Problem, Solution
+from dualgap.problems.linear.problem import LinearProblem, LinearSolution
 
 _PATIENCE = 3  # epochs without a new best objective, after which the rate is halved
 _HALVINGS = 10
 
 
-class Settings(NamedTuple):
+class StepRule(NamedTuple):
     """How to step."""
 
     rate: float
@@ -30,28 +30,28 @@ class Settings(NamedTuple):
     random: np.random.RandomState
 
 
-def natural_rate(problem: Problem, whole: StoredBlock) -> float:
+def natural_rate(problem: LinearProblem, whole: StoredBlock) -> float:
     """Return a rate at which one row's step moves its scores by about the margin."""
     mean_square = np.average(row_norms(whole.X, squared=True), weights=whole.costs)
     return problem.loss.margin / (float(mean_square) + problem.fit_intercept or 1.0)
 
 
 def solve(
-    problem: Problem,
+    problem: LinearProblem,
     whole: StoredBlock,
     run: Run,
     tol: float,
     max_iter: int,
     W: Floats,
-    settings: Settings,
-) -> tuple[Solution, list[float]]:
+    rule: StepRule,
+) -> tuple[LinearSolution, list[float]]:
     """Run epochs from `W`. Return the last weights, and the objective after each epoch."""
     history: list[float] = []
     mean_slopes, idle, halvings = np.zeros((len(whole.y), len(W))), 0, 0
     while True:
-        rate = settings.rate / 2**halvings
+        rate = rule.rate / 2**halvings
         with np.errstate(over="ignore", invalid="ignore"):
-            W, slopes = _epoch(problem, whole, run, W, settings._replace(rate=rate))
+            W, slopes = _epoch(problem, whole, run, W, rule._replace(rate=rate))
         if not np.isfinite(W).all():
             raise InputError(f"The weights overflowed at a learning rate of {rate:g}: lower it.")
         # Any mean of a row's slopes is a valid dual, and a running one approaches the optimal.
@@ -70,13 +70,13 @@ def solve(
 
 
 def _epoch(
-    problem: Problem, whole: StoredBlock, run: Run, W: Floats, settings: Settings
+    problem: LinearProblem, whole: StoredBlock, run: Run, W: Floats, rule: StepRule
 ) -> tuple[Floats, Floats]:
     """Pass once over the rows, in random order, from `W` (classes × features and intercept).
 
     Return the new weights, and the slope that each row's loss had when it was visited.
     """
-    (X, y, costs), (rate, batch_size, random) = whole, settings
+    (X, y, costs), (rate, batch_size, random) = whole, rule
     l1, l2 = problem.penalty.per_entry(problem.features)
     order = random.permutation(np.flatnonzero(costs))
     slopes = np.zeros((len(y), len(W)))
@@ -94,5 +94,5 @@ def _epoch(
         W[:, -1] -= step * problem.fit_intercept * intercept_gradient
         if problem.penalty.l1 > 0:
             W -= np.clip(W, -rate * l1, rate * l1)
-        W = problem.penalty.confine(W / (1 + rate * l2))
+        W = problem.penalty.project(W / (1 + rate * l2))
     return W, slopes

@@ -6,10 +6,10 @@ from scipy.linalg.lapack import dpstrf, dtrtrs
 from dualgap.core.arrays import Floats, Rows, spans
 from dualgap.core.blocks import total
 from dualgap.core.run import Run
-from dualgap.problems.linear.problem import Frame
+from dualgap.problems.linear.frame import Frame
 
 
-class Span:
+class RowSpan:
     """Narrow `rows`, with the products that those of `X` have in `frame`."""
 
     def __init__(self, X: Rows, frame: Frame, run: Run) -> None:
@@ -22,19 +22,19 @@ class Span:
 
     def narrow(self, W: Floats) -> Floats:
         """Return the weights that give `rows` the scores that `W` gives `X`."""
-        parts, width, entries = W.shape
-        stacked = W.reshape(1, parts * width, entries)
+        subproblems, width, entries = W.shape
+        stacked = W.reshape(1, subproblems * width, entries)
         scores = self.wide.multiply(stacked, np.ones(1, bool))[0, self.basis]
-        narrow = dtrtrs(self.triangle, scores, lower=True)[0].T.reshape(parts, width, -1)
+        narrow = dtrtrs(self.triangle, scores, lower=True)[0].T.reshape(subproblems, width, -1)
         return np.concatenate([narrow, W[..., -1:]], axis=-1)
 
     def widen(self, W: Floats) -> Floats:
         """Undo `narrow`."""
-        parts, width, entries = W.shape
-        amounts = np.zeros((1, len(self.rows), parts * width))
+        subproblems, width, entries = W.shape
+        amounts = np.zeros((1, len(self.rows), subproblems * width))
         stacked = W.reshape(-1, entries)[:, :-1].T
         amounts[0, self.basis] = dtrtrs(self.triangle, stacked, lower=True, trans=1)[0]
-        wide = self.wide.accumulate(amounts, np.ones(1, bool)).reshape(parts, width, -1)
+        wide = self.wide.accumulate(amounts, np.ones(1, bool)).reshape(subproblems, width, -1)
         wide[..., -1] = W[..., -1]
         return wide
 

@@ -1,163 +1,152 @@
-"""The steps of the interior-point method.
+"""Mehrotra's predictor-corrector steps for the problem in `method.py`.
 
-Each side has a `room = ξ − e`, whose multiplier is its `pull`. If its loss is plain, it also has an
-`excess = ξ`, whose multiplier is `spare = cost − pull`. If it is squared, `ξ = give · pull`. All
-stay above 0, while the products `pull · room` and `spare · excess` fall together. Their sum is the
-duality gap.
+Each constraint has a slack `s = ξ − e`, whose multiplier is `z`. Under a plain loss, `ξ ≥ 0` has
+the multiplier `v = cost − z`. Under a squared loss, `ξ = z / (2 · cost)` is eliminated. All stay
+above 0 while the products `z · s` and `v · ξ` fall together. Their sum is the duality gap.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from dualgap.core.arrays import Floats
-from dualgap.core.compiled import inlined, inner
+from dualgap.core.arrays import Floats, Matrix, Vector
+from dualgap.core.compiled import inlined, leaf
+from dualgap.core.gram import PANEL, add_gram
+from dualgap.core.linalg import axpy, back_substitute, cholesky, dot, forward_substitute
 from dualgap.core.rows import unsigned
 
 _MOST_STEPS = 50
-_INSIDE = 0.995  # the share of the way to a bound that a step may go
-_TILE = 256  # sides
+_TO_BOUNDARY = 0.995  # the share of the way to a bound that a step may go
+_LEAST_PIVOT = 1e-15
 
 
-class Sides(NamedTuple):
-    """The constraints of one part. The first `squared` of them have a squared loss."""
+class Constraints(NamedTuple):
+    """Room for the constraints `ξ ≥ normal·w − bound`, and for the cost of each `ξ`."""
 
-    normals: Floats  # unknowns × sides
-    ends: Floats
-    costs: Floats
-    squared: int
+    normals: Matrix  # unknowns × constraints
+    bounds: Vector
+    costs: Vector
 
 
-@inner
-def follow(sides: Sides, l2: Floats, w: Floats, unit: float, aim: float) -> tuple[Floats, float]:
-    """Move `w` until the gap is within `aim` of the objective. Return the pulls, and that."""
-    normals, ends, costs, squared = sides
-    unknowns, count = normals.shape
-    pull, room, spare, excess = np.empty(count), np.empty(count), np.empty(count), np.zeros(count)
-    d_pull, d_room, d_excess = np.empty(count), np.empty(count), np.empty(count)
-    give, ease, work, d_w = np.zeros(count), np.empty(count), np.empty(count), np.empty(unknowns)
+class Workspace(NamedTuple):
+    """The space that `follow_path` works in."""
+
+    z: Vector  # the multipliers, which are its result
+    vectors: Matrix  # nine more of that length
+    matrix: Matrix  # of the normal equations
+    panel: Matrix
+    dw: Vector
+
+    @classmethod
+    def of(cls, unknowns: int, constraints: int) -> "Workspace":
+        """Return enough space for up to so many constraints."""
+        vectors = np.empty(constraints), np.empty((9, constraints))
+        matrices = np.empty((unknowns, unknowns)), np.empty((unknowns, PANEL))
+        return cls(*vectors, *matrices, np.empty(unknowns))
+
+
+@leaf
+def follow_path(
+    constraints: Constraints,
+    count: int,
+    n_squared: int,
+    l2: Floats,
+    w: Floats,
+    scale: float,
+    tol: float,
+    space: Workspace,
+) -> float:
+    """Move `w` until the relative gap is within `tol`, and return the objective.
+
+    Of the `count` constraints, the first `n_squared` have a squared loss. The start is `scale` away
+    from every bound.
+    """
+    (normals, bounds, costs), vectors, dw = constraints, space.vectors, space.dw
+    z, s, v, xi = space.z[:count], vectors[0][:count], vectors[1][:count], vectors[2][:count]
+    dz, ds, dxi, xi_per_z = vectors[3], vectors[4], vectors[5], vectors[6]
+    scaling = vectors[7][:count]  # each constraint's weight in the normal equations
+    work = vectors[8][:count]
     _combine(normals, w, work)
-    for s in range(count):
-        start = max(work[s] - ends[s], 0.0) + unit
-        room[s] = start - (work[s] - ends[s])
-        if s < squared:
-            pull[s], spare[s], give[s] = 2 * costs[s] * start, np.inf, 0.5 / costs[s]
+    for c in range(count):
+        excess = work[c] - bounds[c]
+        start = max(excess, 0.0) + scale
+        s[c] = start - excess
+        if c < n_squared:
+            z[c], v[c], xi[c], xi_per_z[c] = 2 * costs[c] * start, np.inf, 0.0, 0.5 / costs[c]
         else:
-            pull[s], spare[s], excess[s] = costs[s] / 2, costs[s] / 2, start
+            z[c], v[c], xi[c], xi_per_z[c] = costs[c] / 2, costs[c] / 2, start, 0.0
 
     objective = 0.0
     for _ in range(_MOST_STEPS):
         gap = objective = 0.0
-        for s in range(count):
-            gap += pull[s] * room[s] + min(spare[s], costs[s]) * excess[s]
-            objective += costs[s] * excess[s] + 0.5 * give[s] * pull[s] ** 2
-            ease[s] = 1 / (room[s] / pull[s] + excess[s] / spare[s] + give[s])
-            d_pull[s] = d_room[s] = d_excess[s] = 0.0
-        for j in range(unknowns):
+        for c in range(count):
+            gap += z[c] * s[c] + min(v[c], costs[c]) * xi[c]
+            objective += costs[c] * xi[c] + 0.5 * xi_per_z[c] * z[c] ** 2
+            scaling[c] = 1 / (s[c] / z[c] + xi[c] / v[c] + xi_per_z[c])
+            dz[c] = ds[c] = dxi[c] = 0.0
+        for j in range(len(w)):
             objective += 0.5 * l2[j] * w[j] ** 2
-        if not gap > aim * objective:
+        if not gap > tol * objective:
             break
-        factor = _normal_matrix(normals, ease)
-        _factorise(factor, l2)
+        _factorise(normals, scaling, l2, space, work)
 
-        target = length = 0.0
-        for _ in range(2):  # the second pass corrects for the products of the first's changes
-            for s in range(count):  # the changes, if the pulls stayed as they are
-                d_room[s] = (target - d_pull[s] * d_room[s]) / pull[s] - room[s]
-                d_excess[s] = (target + d_pull[s] * d_excess[s]) / spare[s] - excess[s]
-                work[s] = pull[s] + ease[s] * (d_room[s] - d_excess[s])
-            for j in range(unknowns):
-                slope = l2[j] * w[j]
-                for s in range(count):
-                    slope += normals[j, s] * work[s]
-                d_w[j] = -slope
-            _substitute(factor, d_w)
-            _combine(normals, d_w, work)
-            bend, steepest = 0.0, _INSIDE
-            for s in range(count):
-                d_pull[s] = ease[s] * (work[s] + d_room[s] - d_excess[s])
-                rise, fall = d_pull[s] / pull[s], d_pull[s] / spare[s]
-                d_room[s] -= room[s] * rise
-                d_excess[s] += excess[s] * fall
-                bend += d_pull[s] * (d_room[s] - d_excess[s])
-                work[s] = max(
-                    -rise, fall, -d_room[s] / room[s], -d_excess[s] / (excess[s] + 1e-300)
-                )
-            for s in range(count):
-                steepest = max(steepest, work[s])
-            length = _INSIDE / steepest
-            target = (1 - length + length**2 * bend / gap) ** 3 * gap / (2 * count - squared)
+        target = length = 0.0  # the predictor aims at products of 0; the corrector, at `target`
+        for _ in range(2):
+            for c in range(count):  # the changes, if `z` stayed as it is
+                ds[c] = (target - dz[c] * ds[c]) / z[c] - s[c]
+                dxi[c] = (target + dz[c] * dxi[c]) / v[c] - xi[c]
+                work[c] = z[c] + scaling[c] * (ds[c] - dxi[c])
+            for j in range(len(w)):
+                dw[j] = -l2[j] * w[j] - dot(work, normals[j])
+            forward_substitute(space.matrix, dw)
+            back_substitute(space.matrix, dw)
+            _combine(normals, dw, work)
+            second_order, steepest = 0.0, _TO_BOUNDARY
+            for c in range(count):
+                dz[c] = scaling[c] * (work[c] + ds[c] - dxi[c])
+                z_rise, v_fall = dz[c] / z[c], dz[c] / v[c]
+                ds[c] -= s[c] * z_rise
+                dxi[c] += xi[c] * v_fall
+                second_order += dz[c] * (ds[c] - dxi[c])
+                work[c] = max(-z_rise, v_fall, -ds[c] / s[c], -dxi[c] / (xi[c] + 1e-300))
+            for c in range(count):
+                steepest = max(steepest, work[c])
+            length = _TO_BOUNDARY / steepest
+            centring = (1 - length + length**2 * second_order / gap) ** 3
+            target = centring * gap / (2 * count - n_squared)
 
-        for j in range(unknowns):
-            w[j] += length * d_w[j]
-        for s in range(count):
-            pull[s] += length * d_pull[s]
-            spare[s] -= length * d_pull[s]
-            room[s] += length * d_room[s]
-            excess[s] += length * d_excess[s]
-    return pull, objective
+        axpy(length, dw, w)
+        axpy(length, dz, z)
+        axpy(-length, dz, v)
+        axpy(length, ds, s)
+        axpy(length, dxi, xi)
+    return objective
 
 
 @inlined
 def _combine(normals: Floats, w: Floats, out: Floats) -> None:
     """Write `w @ normals` into `out`."""
-    for s in range(len(out)):
-        out[s] = 0.0
+    out[:] = 0.0
     for j in range(len(w)):
-        weight = w[j]
-        for s in range(len(out)):
-            out[s] += weight * normals[j, s]
+        axpy(w[j], normals[j], out)
 
 
-@inner
-def _normal_matrix(normals: Floats, ease: Floats) -> Floats:
-    """Return `Σ ease · normal normalᵀ`, by tiles that stay in the cache."""
-    unknowns, count = normals.shape
-    step = count // (count // _TILE + 1) + 1
-    total, tile, roots = np.zeros((unknowns, unknowns)), np.empty((unknowns, step)), np.empty(step)
-    for first in range(0, count, step):
-        start, size = unsigned(first), unsigned(min(step, count - first))
-        for s in range(size):
-            roots[s] = np.sqrt(ease[start + unsigned(s)])
+@leaf
+def _factorise(
+    normals: Floats, scaling: Floats, l2: Floats, space: Workspace, roots: Floats
+) -> None:
+    """Leave the Cholesky factor of the normal equations in their matrix."""
+    matrix, panel, unknowns, count = space.matrix, space.panel, len(normals), len(scaling)
+    for c in range(count):
+        roots[c] = np.sqrt(scaling[c])
+    for j in range(unknowns):
+        matrix[j, :j] = 0.0
+        matrix[j, j] = l2[j]
+    for first in range(0, count, PANEL):
+        columns = min(PANEL, count - first)
         for j in range(unknowns):
-            for s in range(size):
-                tile[j, s] = roots[s] * normals[j, start + unsigned(s)]
-            for s in range(size, step):
-                tile[j, s] = 0.0
-        product = np.dot(tile, tile.T)
-        for a in range(unknowns):
-            for b in range(unknowns):
-                total[a, b] += product[a, b]
-    return total
-
-
-@inlined
-def _factorise(matrix: Floats, diagonal: Floats) -> None:
-    """Replace the lower triangle by Cholesky's factor of `matrix + diagonal`, with inverse pivots.
-
-    The matrix may be singular, which LAPACK refuses. Here a lost pivot holds its unknown still.
-    """
-    for a in range(len(matrix)):
-        whole = matrix[a, a] = matrix[a, a] + diagonal[a]
-        for b in range(a + 1):
-            rest = matrix[a, b]
-            for c in range(b):
-                rest -= matrix[a, c] * matrix[b, c]
-            if b < a:
-                matrix[a, b] = rest * matrix[b, b]
-            else:
-                matrix[a, a] = 1 / np.sqrt(rest) if rest > 1e-15 * whole else 0.0
-
-
-@inlined
-def _substitute(factor: Floats, x: Floats) -> None:
-    """Solve in place, given the result of `_factorise`."""
-    for a in range(len(x)):
-        rest = x[a]
-        for b in range(a):
-            rest -= factor[a, b] * x[b]
-        x[a] = rest * factor[a, a]
-    for a in range(len(x) - 1, -1, -1):
-        x[a] = solved = x[a] * factor[a, a]
-        for b in range(a):
-            x[b] -= solved * factor[a, b]
+            for column in range(columns):
+                at = unsigned(first + column)
+                panel[j, column] = roots[at] * normals[j, at]
+        add_gram(panel, unknowns, columns, matrix)
+    cholesky(matrix, _LEAST_PIVOT)

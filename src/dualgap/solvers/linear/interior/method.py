@@ -1,7 +1,7 @@
 """An interior-point method for small problems, on which the others spend their time in Python.
 
-A loss is a sum over *sides*: the ends of a row's interval, or its wrong classes. The weights pass a
-side by `e = normal·w − end`. An L1 term is two more sides for each weight. That leaves
+A loss is a sum over constraints: the ends of a row's interval, or its wrong classes. The weights
+exceed one by `e = normal·w − bound`. An L1 term is two more for each weight. That leaves
 
     minimise  ½ Σ l2 · w²  +  Σ cost · ξ (or ξ²)    subject to  ξ ≥ e,  ξ ≥ 0
 
@@ -9,115 +9,141 @@ Mehrotra's predictor-corrector method solves this in one compiled call. It takes
 whatever the scaling and the costs.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from dualgap.core.arrays import Floats, Indices, as_dense, spans
-from dualgap.core.compiled import compiled, inner
+from dualgap.core.arrays import IndexVector, Matrix, Tensor, Vector, as_dense, spans
+from dualgap.core.compiled import compiled, leaf
 from dualgap.core.rows import signed, unsigned
 from dualgap.problems.certificate import Status
-from dualgap.problems.linear.losses import Loss
-from dualgap.problems.linear.problem import Solution
-from dualgap.problems.linear.separate import FAR, cost_of, interval
-from dualgap.solvers.linear.interior.central_path import Sides, follow
-from dualgap.solvers.linear.task import Task
+from dualgap.problems.linear.losses import TUBE, Loss
+from dualgap.problems.linear.losses.loss import cost_of
+from dualgap.problems.linear.losses.separate import FAR, interval
+from dualgap.problems.linear.problem import LinearProblem, LinearSolution
+from dualgap.solvers.linear.interior.central_path import Constraints, Workspace, follow_path
+from dualgap.solvers.linear.task import LinearTask
 
-_CALL = 20_000  # entries × parts that are worth a thread
-_TRIFLE = 3000  # entries, below which a few more steps cost next to nothing
+_ENTRIES_PER_THREAD = 20_000  # counted once for each subproblem
+_FEW_ENTRIES = 3000  # below which a few more steps cost next to nothing
 
 
-def solve(task: Task) -> Solution:
+class _SharedTerms(NamedTuple):
+    """What all subproblems have in common."""
+
+    columns: Matrix  # the design matrix, transposed for loops along the rows
+    y: Vector
+    costs: Vector
+    l1: Vector  # for each unknown
+    l2: Vector
+
+
+class _Origins(NamedTuple):
+    """For each constraint of the loss: its row, its score, and the sign of its dual."""
+
+    rows: IndexVector
+    classes: IndexVector
+    signs: Vector
+
+
+def count_constraints(problem: LinearProblem, n_rows: int) -> int:
+    """Return the most constraints that a subproblem has."""
+    loss, l1 = problem.loss, problem.penalty.l1
+    per_row = 2 if loss.kind == TUBE else max(loss.width - 1, 1)
+    return n_rows * per_row + (2 * loss.width * (problem.features + 1) if l1 > 0 else 0)
+
+
+def solve(task: LinearTask) -> LinearSolution:
     """Solve `task` from a cold start, since the method needs one that is far from the bounds."""
     problem, (X, y, costs), frame = task.problem, task.whole, task.frame
-    table = np.empty((problem.features + 1, frame.size))  # by columns, for loops along the rows
-    np.subtract(as_dense(X).T, frame.centre[:, None], out=table[:-1])
-    table[-1] = frame.bias
-    W = frame.origin(problem)
-    l1, l2 = (
-        np.concatenate([strengths] * problem.loss.width)
-        for strengths in problem.penalty.per_entry(problem.features)
-    )
+    columns, width = np.empty((problem.features + 1, len(y))), problem.loss.width
+    np.subtract(as_dense(X).T, frame.centre[:, None], out=columns[:-1])
+    columns[-1] = frame.bias
+    l1, l2 = (np.concatenate([v] * width) for v in problem.penalty.per_entry(problem.features))
+    terms, W = _SharedTerms(columns, y, costs, l1, l2), frame.cold_start(problem)
+    duals, most = np.zeros((len(W), len(y), width)), count_constraints(problem, len(y))
     # Two more digits cost one more step. L1 needs them, to tell which weights are 0.
-    aim = 1e-12 if problem.penalty.l1 > 0 or table.size < _TRIFLE else task.tol / 1000
+    tol = 1e-12 if problem.penalty.l1 > 0 or columns.size < _FEW_ENTRIES else task.tol / 1000
 
-    def solve_some(parts: slice) -> Floats:
-        loss, flat = problem.loss.of_parts(parts), W[parts].reshape(-1, len(l1))
-        return _solve_parts(table, y, costs, loss, l1, l2, flat, frame.unit, aim)
+    def solve_some(some: slice) -> None:
+        constraints = Constraints(np.empty((len(l1), most)), np.empty(most), np.empty(most))
+        origins = _Origins(np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most))
+        loss, space = problem.loss.subset(some), Workspace.of(len(l1), most)
+        flat, scale = W[some].reshape(-1, len(l1)), frame.score_scale
+        _solve_each(terms, loss, scale, tol, constraints, origins, space, flat, duals[some])
 
-    duals = np.concatenate(task.run.map(solve_some, spans(len(W), _CALL // table.size)))
-    task.deal(duals)
-    judge = task.judge()
-    return judge.conclude(judge.bounds(W, np.ones(len(W), bool)), Status.STALLED, 1, duals)
+    task.run.map(solve_some, spans(len(W), _ENTRIES_PER_THREAD // columns.size))
+    task.scatter(duals)
+    evaluator = task.gap_evaluator()
+    return evaluator.conclude(evaluator.bounds(W, np.ones(len(W), bool)), Status.STALLED, 1, duals)
 
 
 @compiled
-def _solve_parts(
-    table: Floats,
-    y: Floats,
-    costs: Floats,
+def _solve_each(
+    terms: _SharedTerms,
     loss: Loss,
-    l1: Floats,
-    l2: Floats,
-    W: Floats,
-    unit: float,
-    aim: float,
-) -> Floats:
-    """Move `W` (parts × unknowns) to the optimum, and return the duals."""
-    duals = np.zeros((len(W), len(y), loss.width))
-    for part in range(len(W)):
-        sides, rows, classes, signs = _pose(table, y, costs, loss, part, l1)
-        pulls, objective = follow(sides, l2, W[part], unit, aim)
-        for s in range(len(rows)):
-            pull = pulls[s] if loss.squared else min(pulls[s], sides.costs[s])
-            duals[part, rows[s], classes[s]] += signs[s] * pull
+    scale: float,
+    tol: float,
+    constraints: Constraints,
+    origins: _Origins,
+    space: Workspace,
+    W: Matrix,
+    duals: Tensor,
+) -> None:
+    """Move `W` (subproblems × unknowns) to the optimum, and fill in the `duals`."""
+    z, l1 = space.z, terms.l1
+    for p in range(len(W)):
+        of_loss, count = _build(terms, loss, p, constraints, origins)
+        n_squared = of_loss if loss.squared else 0
+        objective = follow_path(constraints, count, n_squared, terms.l2, W[p], scale, tol, space)
+        for c in range(of_loss):
+            row, dual = origins.rows[c], z[c] if loss.squared else min(z[c], constraints.costs[c])
+            duals[p, row, origins.classes[c]] += origins.signs[c] * dual
             if loss.width > 1:
-                duals[part, rows[s], signed(y[rows[s]])] -= pull
-        # Under L1, either a weight is 0 or its two sides pull with their whole cost.
-        s = len(rows)
+                duals[p, row, signed(terms.y[row])] -= dual
+        # Under L1, either a weight is 0 or one of its two multipliers is at its cost.
+        c = of_loss
         for j in range(len(l1)):
             if l1[j] > 0:
-                slack = 1 - abs(pulls[s] - pulls[s + 1]) / sides.costs[s]
-                if l1[j] * abs(W[part, j]) < slack * objective:
-                    W[part, j] = 0.0
-                s += 2
-    return duals
+                slack = 1 - abs(z[c] - z[c + 1]) / constraints.costs[c]
+                if l1[j] * abs(W[p, j]) < slack * objective:
+                    W[p, j] = 0.0
+                c += 2
 
 
-@inner
-def _pose(
-    table: Floats, y: Floats, costs: Floats, loss: Loss, part: int, l1: Floats
-) -> tuple[Sides, Indices, Indices, Floats]:
-    """Return one part's sides, and the row, class and sign of each that belongs to the loss."""
-    most = (loss.width + 1) * len(y) + 2 * len(l1)
-    rows, classes = np.empty(most, np.int64), np.empty(most, np.int64)
-    signs, ends, prices = np.empty(most), np.empty(most), np.empty(most)
-    label, boost, count, total = loss.labels[part], loss.boosts[part], 0, 0.0
+@leaf
+def _build(
+    terms: _SharedTerms, loss: Loss, p: int, constraints: Constraints, origins: _Origins
+) -> tuple[int, int]:
+    """Fill in subproblem `p`'s constraints. Return how many the loss has, and how many in all."""
+    (normals, bounds, costs), (rows, classes, signs), y = constraints, origins, terms.y
+    count, total_cost = 0, 0.0
     for i in range(len(y)):
-        cost = cost_of(costs[i], y[i], label, boost)
-        low, high = interval(loss.kind, loss.margin, label, y[i])
+        cost = cost_of(terms.costs[i], y[i], loss.labels[p], loss.label_weights[p])
+        low, high = interval(loss.kind, loss.margin, loss.labels[p], y[i])
+        total_cost += cost
         for k in range(max(loss.width, 2)):
-            rows[count], prices[count] = i, cost
             if loss.width > 1:
-                classes[count], signs[count] = k, 1.0
-                ends[count] = FAR if k == y[i] else -loss.margin
+                score, sign, bound = k, 1.0, FAR if k == y[i] else -loss.margin
             else:
-                classes[count], signs[count], ends[count] = 0, 1.0 - 2 * k, -low if k else high
-            count += (ends[count] < FAR) & (cost > 0)
-        total += cost
+                score, sign, bound = 0, 1.0 - 2 * k, -low if k else high
+            if bound < FAR and cost > 0:
+                rows[count], classes[count], signs[count] = i, score, sign
+                bounds[count], costs[count], count = bound, cost, count + 1
 
-    of_loss, entries, typical = count, len(table), total / max(count, 1)
-    for j in range(len(l1)):
-        count += 2 * (l1[j] > 0)
-    normals = np.zeros((len(l1), count))
+    of_loss, entries = count, len(terms.columns)
+    for j in range(len(normals)):
+        normals[j] = 0.0
     for j in range(entries):
-        for s in range(of_loss):
-            value = signs[s] * table[j, unsigned(rows[s])]
-            normals[unsigned(classes[s] * entries + j), s] = value
+        for c in range(of_loss):
+            value = signs[c] * terms.columns[j, unsigned(rows[c])]
+            normals[unsigned(classes[c] * entries + j), c] = value
             if loss.width > 1:
-                normals[signed(y[rows[s]]) * entries + j, s] = -value
-    s = of_loss
-    for j in range(len(l1)):
-        for k in range(2 * (l1[j] > 0)):  # scaled to cost what a row does, which centres the start
-            normals[j, s], ends[s], prices[s] = (1 - 2 * k) * l1[j] / typical, 0.0, typical
-            s += 1
-    sides = Sides(normals, ends[:count], prices[:count], of_loss * loss.squared)
-    return sides, rows[:of_loss], classes, signs
+                normals[signed(y[rows[c]]) * entries + j, c] = -value
+    typical_cost = total_cost / max(of_loss, 1)  # for L1's constraints too, which centres the start
+    for j in range(len(normals)):
+        if terms.l1[j] > 0:
+            for sign in (1.0, -1.0):
+                normals[j, count] = sign * terms.l1[j] / typical_cost
+                bounds[count], costs[count], count = 0.0, typical_cost, count + 1
+    return of_loss, count

@@ -67,11 +67,11 @@ class Implicit(NamedTuple):
         for _ in range(_CG_STEPS):
             if size <= _CG_ACCURACY**2 * first:
                 break
-            image = self.multiply(search)
-            if not (bend := search @ image) > 0:
+            product = self.multiply(search)
+            if not (curvature := search @ product) > 0:
                 break
-            solution += size / bend * search
-            residual -= size / bend * image
+            solution += size / curvature * search
+            residual -= size / curvature * product
             scaled = scale * residual
             size, last = residual @ scaled, size
             search = scaled + size / last * search
@@ -79,7 +79,7 @@ class Implicit(NamedTuple):
 
 
 class Hessians:
-    """The smoothed loss's Hessian for each part.
+    """The smoothed loss's Hessian for each subproblem.
 
     Few rows enter or leave a squared loss at each step, so its Hessian can be `incremental`.
     """
@@ -90,7 +90,7 @@ class Hessians:
         self.updates, self.are_current = 0, False
 
     def reduce(
-        self, calls: list[Call], setting: rounds.Setting, chosen: dict[int, Mask] | None
+        self, calls: list[Call], smoothed: rounds.SmoothedLoss, chosen: dict[int, Mask] | None
     ) -> Sums:
         """Return the sums of `calls`. In the same round, update the Hessians that are `chosen`."""
         self.are_current = chosen is not None
@@ -98,20 +98,20 @@ class Hessians:
             return self.blocks.reduce(together, calls)
         small = {p: mask for p, mask in chosen.items() if np.count_nonzero(mask) <= LARGEST_FORMED}
         known = self.is_next_update_cheap() and small.keys() <= self.formed.keys()
-        sums = self.blocks.reduce(together, [*calls, (rounds.hessians, (setting, small, known))])
+        sums = self.blocks.reduce(together, [*calls, (rounds.hessians, (smoothed, small, known))])
         others = len(sums) - len(small)
         pairs = zip(small, sums[others:], strict=True)
         self.formed = {
             p: np.add(self.formed[p], new, out=self.formed[p]) if known else new for p, new in pairs
         }
         self.all_formed = len(small) == len(chosen)
-        self.frame, self.updates = setting.frame, self.updates + 1
+        self.frame, self.updates = smoothed.frame, self.updates + 1
         return sums[:others]
 
-    def require(self, setting: rounds.Setting, chosen: dict[int, Mask]) -> None:
-        """Bring the Hessians of some parts up to date, unless the last round did."""
+    def require(self, smoothed: rounds.SmoothedLoss, chosen: dict[int, Mask]) -> None:
+        """Bring the Hessians of some subproblems up to date, unless the last round did."""
         if not self.are_current:
-            self.reduce([], setting, chosen)
+            self.reduce([], smoothed, chosen)
 
     def is_next_update_cheap(self) -> bool:
         """Tell whether an update is worth making before it is sure to be needed."""
@@ -122,21 +122,21 @@ class Hessians:
         return self.all_formed and max(map(len, self.formed.values())) > 200
 
     def curvature(
-        self, part: int, chosen: Mask, ease: float, diagonal: Floats, normals: Floats | None
+        self, subproblem: int, chosen: Mask, factor: float, diagonal: Floats, normals: Floats | None
     ) -> Curvature:
-        """Return `ease · Hessian + diagonal + normalsᵀ normals`."""
-        if part in self.formed:
-            matrix = ease * self.formed[part]
+        """Return `factor · Hessian + diagonal + normalsᵀ normals`."""
+        if subproblem in self.formed:
+            matrix = factor * self.formed[subproblem]
             matrix.ravel()[:: len(matrix) + 1] += diagonal
             return Formed(matrix if normals is None else matrix + normals.T @ normals)
 
         def multiply(vector: Floats) -> Floats:
             V = np.zeros(chosen.shape)
             V[chosen] = vector
-            image = self.blocks.reduce(rounds.product, (self.frame, part, V))[0][chosen]
-            image = ease * image + diagonal * vector
-            return image if normals is None else image + (normals @ vector) @ normals
+            product = self.blocks.reduce(rounds.product, (self.frame, subproblem, V))[0][chosen]
+            product = factor * product + diagonal * vector
+            return product if normals is None else product + (normals @ vector) @ normals
 
-        bent = self.blocks.reduce(rounds.diagonal, (self.frame, part))[0][chosen]
+        squares = self.blocks.reduce(rounds.diagonal, (self.frame, subproblem))[0][chosen]
         # Full scaling would spread the many eigenvalues that wide rows leave equal to the penalty.
-        return Implicit(multiply, 0.01 * ease * bent + diagonal)
+        return Implicit(multiply, 0.01 * factor * squares + diagonal)

@@ -12,7 +12,7 @@ _ATTEMPTS = 30
 def search(slopes_at: Callable[[Floats, Mask], Floats], descents: Floats, live: Mask) -> Floats:
     """Return step lengths, at most 1, at which each slope has risen from `descents` nearly to 0.
 
-    `slopes_at(lengths, live)` need only be right for the parts that are still `live`.
+    `slopes_at(lengths, live)` need only be right for the subproblems that are still `live`.
     """
     lengths, live = 1.0 * live, live.copy()
     brackets = {p: _Bracket(float(descents[p])) for p in live.nonzero()[0].tolist()}

@@ -6,14 +6,16 @@ from dualgap.core.arrays import Floats, Mask
 from dualgap.solvers.linear.newton.curvature import Curvature
 
 
-def working_set(W: Floats, gradient: Floats, l1: Floats, spreads: Floats) -> Mask:
+def working_set(W: Floats, gradient: Floats, l1: Floats, column_squares: Floats) -> Mask:
     """Return the weights that are not 0, and those that most want to leave 0."""
-    held = (W != 0) | ((l1 == 0) & (spreads > 0))
-    pull = np.where(held, 0, (abs(gradient) - l1 * (1 + 1e-12)) / np.sqrt(spreads + 1e-300))
-    pulls = pull[pull > 0]
-    room = max(int(held.sum()) // 2, 16 * len(W))
-    least = np.partition(pulls, -room)[-room] if len(pulls) > room else 1e-300
-    return held | (pull >= least)
+    held = (W != 0) | ((l1 == 0) & (column_squares > 0))
+    violation = np.where(
+        held, 0, (abs(gradient) - l1 * (1 + 1e-12)) / np.sqrt(column_squares + 1e-300)
+    )
+    violations = violation[violation > 0]
+    most_new = max(int(held.sum()) // 2, 16 * len(W))
+    least = np.partition(violations, -most_new)[-most_new] if len(violations) > most_new else 1e-300
+    return held | (violation >= least)
 
 
 def within_orthant(
@@ -31,17 +33,17 @@ def within_orthant(
         crossing = signs * (w + step + change) < 0
         if not crossing.any():
             return step + change, True
-        reach = np.full(len(w), np.inf)
-        reach[crossing] = abs((w + step)[crossing] / change[crossing])
-        first, trials = float(reach.min()), list[tuple[float, Floats, Floats, float]]()
+        breakpoints = np.full(len(w), np.inf)
+        breakpoints[crossing] = abs((w + step)[crossing] / change[crossing])
+        first, trials = float(breakpoints.min()), list[tuple[float, Floats, Floats, float]]()
         for length in sorted({max(t, first) for t in (1.0, 0.5, 0.2, 0.05, 0.0)}, reverse=True):
-            trial = np.where(reach <= length, -w, step + length * change)
-            image = curvature.times(trial - step)
-            value = float((trial - step) @ (gradient + 0.5 * image))
+            trial = np.where(breakpoints <= length, -w, step + length * change)
+            product = curvature.times(trial - step)
+            value = float((trial - step) @ (gradient + 0.5 * product))
             if trials and trials[-1][0] < min(value, 0):
                 break
-            trials.append((value, trial, image, length))
-        _, step, image, length = trials[-1]
-        gradient = gradient + image
-        free &= reach > length
+            trials.append((value, trial, product, length))
+        _, step, product, length = trials[-1]
+        gradient = gradient + product
+        free &= breakpoints > length
     return step, False

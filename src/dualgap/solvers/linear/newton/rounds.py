@@ -4,121 +4,125 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dualgap.core.arrays import Floats, Mask
-from dualgap.core.blocks import Block, Sums
+from dualgap.core.arrays import Floats, Mask, MaskVector, Tensor, Vector
+from dualgap.core.blocks import RowBlock, Sums
 from dualgap.core.compiled import compiled
+from dualgap.problems.linear import losses
 from dualgap.problems.linear.bounds import RowState
-from dualgap.problems.linear.losses import Loss
-from dualgap.problems.linear.problem import Frame
+from dualgap.problems.linear.frame import Frame
+from dualgap.problems.linear.losses import Loss, Ray
 
 
-class Setting(NamedTuple):
-    """What every round is told. `softness` and `live` have one entry per part."""
+class SmoothedLoss(NamedTuple):
+    """What every round is told. `smoothing` and `live` have one entry per subproblem."""
 
     loss: Loss
     frame: Frame
-    softness: Floats
+    smoothing: Floats
     live: Mask
 
 
 def begin(
-    block: Block, state: RowState | None, message: tuple[Setting, Floats, bool]
+    block: RowBlock, state: RowState | None, message: tuple[SmoothedLoss, Floats, bool]
 ) -> tuple[RowState, Sums]:
-    """Score the starting weights. Anchor at the state's duals if they are to be kept, or at 0."""
-    setting, W, keep_duals = message
-    scores = setting.frame.products(block.X).multiply(W, setting.live)
+    """Score the starting weights. The multipliers are the state's duals, if kept, or else 0."""
+    smoothed, W, keep_duals = message
+    scores = smoothed.frame.products(block.X).multiply(W, smoothed.live)
     zeros = np.zeros(scores.shape)
     duals = state.duals if state is not None and keep_duals else zeros
-    return RowState(duals, scores, duals, scores, zeros, zeros), ()
+    return RowState(
+        duals, scores, multipliers=duals, origin=scores, direction=zeros, hessian_diagonal=zeros
+    ), ()
 
 
-def aim(block: Block, state: RowState, message: tuple[Setting, Floats]) -> tuple[RowState, Sums]:
+def set_direction(
+    block: RowBlock, state: RowState, message: tuple[SmoothedLoss, Floats]
+) -> tuple[RowState, Sums]:
     """Work out how the scores change along a new direction."""
-    setting, direction = message
-    change = setting.frame.products(block.X).multiply(direction, setting.live)
-    return state._replace(before=state.scores, change=change), ()
+    smoothed, direction = message
+    change = smoothed.frame.products(block.X).multiply(direction, smoothed.live)
+    return state._replace(origin=state.scores, direction=change), ()
 
 
-def slopes(block: Block, state: RowState, message: tuple[Setting, Floats]) -> tuple[RowState, Sums]:
+def slopes(
+    block: RowBlock, state: RowState, message: tuple[SmoothedLoss, Floats]
+) -> tuple[RowState, Sums]:
     """Sum the loss's slope at some lengths along the direction."""
-    (loss, _, softness, live), lengths = message
-    move = state.change, lengths
-    return state, (loss.respond(block, state.before, state.anchors, softness, live, move)[1],)
+    (loss, _, smoothing, live), lengths = message
+    ray = Ray(state.origin, state.direction, lengths)
+    _, sums = losses.prox_along(loss, block, ray, state.multipliers, smoothing, live)
+    return state, (sums,)
 
 
-def move(block: Block, state: RowState, lengths: Floats) -> tuple[RowState, Sums]:
+def move(block: RowBlock, state: RowState, lengths: Floats) -> tuple[RowState, Sums]:
     """Go some lengths along the direction, from where it began."""
-    return state._replace(scores=_advanced(state.before, state.change, lengths)), ()
+    scores = lengths[:, None, None] * state.direction
+    scores += state.origin
+    return state._replace(scores=scores), ()
 
 
-def anchor(block: Block, state: RowState, parts: Mask) -> tuple[RowState, Sums]:
-    """Take the duals of some parts as their anchors."""
-    return state._replace(anchors=np.where(parts[:, None, None], state.duals, state.anchors)), ()
+def update_multipliers(block: RowBlock, state: RowState, which: Mask) -> tuple[RowState, Sums]:
+    """Take the duals of some subproblems as their multipliers."""
+    if which.all():
+        return state._replace(multipliers=state.duals), ()
+    multipliers = np.where(which[:, None, None], state.duals, state.multipliers)
+    return state._replace(multipliers=multipliers), ()
 
 
 def gradient(
-    block: Block, state: RowState, message: tuple[Setting, float]
+    block: RowBlock, state: RowState, message: tuple[SmoothedLoss, float]
 ) -> tuple[RowState, Sums]:
-    """Work out the duals. Sum the loss's `totals`, `Σ u xᵀ` and the duals' travel."""
-    (loss, frame, softness, live), stretch = message
-    duals, _ = loss.respond(block, state.scores, state.anchors, softness, live)
+    """Work out the duals. Sum the loss's terms, `Xᵀu`, and `‖dual − multiplier‖² / cost`."""
+    (loss, frame, smoothing, live), stretch = message
+    duals = losses.prox(loss, block, state.scores, state.multipliers, smoothing, live)
     if not live.all():
         duals[~live] = state.duals[~live]
-    sums = loss.totals(block, state.scores, duals, stretch, live)
-    image = frame.products(block.X).accumulate(duals, live)
-    travel = 0.0 if loss.squared else _travel(block.costs, duals, state.anchors, live)
-    return state._replace(duals=duals), (sums, image, travel)
+    sums = losses.sums(loss, block, state.scores, duals, stretch, live)
+    Xtu, distances = frame.products(block.X).accumulate(duals, live), np.zeros(len(live))
+    if not loss.squared:
+        _find_distances(block.costs, duals, state.multipliers, live, distances)
+    return state._replace(duals=duals), (sums, Xtu, distances)
 
 
 def hessians(
-    block: Block, state: RowState, message: tuple[Setting, dict[int, Mask], bool]
+    block: RowBlock, state: RowState, message: tuple[SmoothedLoss, dict[int, Mask], bool]
 ) -> tuple[RowState, Sums]:
-    """Sum `bend · x xᵀ` on the chosen entries of some parts, or only its change since last time."""
+    """Sum `Xᵀ D X` on some subproblems' chosen entries, or only its change since the last time."""
     (loss, frame, _, live), chosen, change_only = message
-    now = loss.bends(block, state.duals, live)
-    amounts = now - state.bends if change_only else now
+    now = losses.hessian_diagonal(loss, block, state.duals, live)
+    amounts = now - state.hessian_diagonal if change_only else now
     if not chosen:
-        return state._replace(bends=now), ()
+        return state._replace(hessian_diagonal=now), ()
     rows = frame.products(block.X)
-    sums = tuple(rows.hessian(amounts[part], mask) for part, mask in chosen.items())
-    return state._replace(bends=now), sums
+    sums = tuple(rows.hessian(amounts[p], mask) for p, mask in chosen.items())
+    return state._replace(hessian_diagonal=now), sums
 
 
-def diagonal(block: Block, state: RowState, message: tuple[Frame, int]) -> tuple[RowState, Sums]:
-    """Sum the diagonal of one part's Hessian; for a joint loss, at most twice that."""
-    frame, part = message
-    return state, (frame.products(block.X).column_squares(state.bends[part]),)
+def diagonal(block: RowBlock, state: RowState, message: tuple[Frame, int]) -> tuple[RowState, Sums]:
+    """Sum the diagonal of one subproblem's Hessian; for a joint loss, at most twice that."""
+    frame, p = message
+    return state, (frame.products(block.X).column_squares(state.hessian_diagonal[p]),)
 
 
 def product(
-    block: Block, state: RowState, message: tuple[Frame, int, Floats]
+    block: RowBlock, state: RowState, message: tuple[Frame, int, Floats]
 ) -> tuple[RowState, Sums]:
-    """Sum the product of one part's Hessian with a vector."""
-    frame, part, V = message
-    return state, (frame.products(block.X).product(state.bends[part], V),)
+    """Sum the product of one subproblem's Hessian with a vector."""
+    frame, p, V = message
+    return state, (frame.products(block.X).product(state.hessian_diagonal[p], V),)
 
 
 @compiled
-def _advanced(scores: Floats, change: Floats, steps: Floats) -> Floats:
-    result = np.empty(scores.shape)
-    for p, step in enumerate(steps):
-        old, along, new = scores[p].ravel(), change[p].ravel(), result[p].ravel()
-        for at in range(len(new)):
-            new[at] = old[at] + step * along[at]
-    return result
-
-
-@compiled
-def _travel(costs: Floats, duals: Floats, anchors: Floats, live: Mask) -> Floats:
-    """Return `Σ ‖dual − anchor‖² / cost`."""
-    parts, size, width = duals.shape
-    result = np.zeros(parts)
-    for p in range(parts):
+def _find_distances(
+    costs: Vector, duals: Tensor, multipliers: Tensor, live: MaskVector, distances: Vector
+) -> None:
+    for p in range(len(live)):
+        if not live[p]:
+            continue
         total = 0.0
-        for i in range(size if live[p] else 0):
+        for i in range(len(costs)):
             squares = 0.0
-            for k in range(width):
-                squares += (duals[p, i, k] - anchors[p, i, k]) ** 2
+            for k in range(duals.shape[2]):
+                squares += (duals[p, i, k] - multipliers[p, i, k]) ** 2
             total += squares / costs[i] if costs[i] > 0 else 0.0
-        result[p] = total
-    return result
+        distances[p] = total
