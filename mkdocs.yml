@@ -9,6 +9,7 @@ nav:
       - linear.md
       - certificates.md
       - search.md
+      - validation.md
       - scaling.md
       - migrating.md
   - Files and commands:

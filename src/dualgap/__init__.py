@@ -21,14 +21,18 @@ if TYPE_CHECKING:
     from dualgap.estimators.linear import multiclass_hinge_loss as multiclass_hinge_loss
     from dualgap.estimators.nystroem import NystroemSVC as NystroemSVC
     from dualgap.estimators.nystroem import NystroemSVR as NystroemSVR
-    from dualgap.estimators.patch import patch_sklearn as patch_sklearn
-    from dualgap.estimators.patch import unpatch_sklearn as unpatch_sklearn
     from dualgap.files import load as load
     from dualgap.files import save as save
+    from dualgap.patch import patch_sklearn as patch_sklearn
+    from dualgap.patch import unpatch_sklearn as unpatch_sklearn
     from dualgap.problems.certificate import Certificate as Certificate
     from dualgap.search import GridSearchCV as GridSearchCV
     from dualgap.search import RandomizedSearchCV as RandomizedSearchCV
     from dualgap.search import RegularizationPath as RegularizationPath
+    from dualgap.search import cross_val_predict as cross_val_predict
+    from dualgap.search import cross_val_score as cross_val_score
+    from dualgap.search import cross_validate as cross_validate
+    from dualgap.search import permutation_test_score as permutation_test_score
     from dualgap.search import regularization_path as regularization_path
 
 _HOMES = {
@@ -47,10 +51,14 @@ _HOMES = {
     "Certificate": "problems.certificate",
     "certify": "estimators.audit",
     "to_sklearn": "estimators.export",
-    "patch_sklearn": "estimators.patch",
-    "unpatch_sklearn": "estimators.patch",
+    "patch_sklearn": "patch",
+    "unpatch_sklearn": "patch",
     "GridSearchCV": "search",
     "RandomizedSearchCV": "search",
+    "cross_validate": "search",
+    "cross_val_score": "search",
+    "cross_val_predict": "search",
+    "permutation_test_score": "search",
     "regularization_path": "search",
     "RegularizationPath": "search",
     "save": "files",

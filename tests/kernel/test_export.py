@@ -6,7 +6,8 @@ import pytest
 import scipy.sparse as sp
 from kernel_reference import blobs
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn import svm
+from sklearn import model_selection, svm
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -68,6 +69,17 @@ def test_the_patch_is_reversible_and_leaves_to_sklearn_working():
     patch_sklearn()
     unpatch_sklearn()
     assert svm.SVC is original
+
+
+def test_the_patch_covers_model_selection_whose_originals_still_serve_other_estimators():
+    X, y = blobs()
+    original = model_selection.cross_val_score
+    with patch_sklearn():
+        assert model_selection.GridSearchCV is dualgap.GridSearchCV
+        assert model_selection.cross_val_score is dualgap.cross_val_score
+        scores = model_selection.cross_val_score(GaussianNB(), X, y)
+    assert model_selection.cross_val_score is original
+    assert_array_equal(scores, original(GaussianNB(), X, y))
 
 
 def test_a_subclass_converts_and_scikit_learns_parameters_are_accepted():

@@ -131,6 +131,15 @@ def test_heat_map_bins_a_random_search(ax):
     assert (table.shape, table.max()) == ((1, 12), search.best_score_)
 
 
+def test_null_distribution_gives_each_possible_accuracy_a_bar(ax):
+    permuted = np.array([4, 5, 5, 6, 6, 6, 7]) / 10
+    plot.null_distribution((0.9, permuted, 0.125), ax=ax)
+    assert [bar.get_height() for bar in ax.patches] == [1, 2, 3, 1]
+    assert labelled(ax)["true targets: 0.9, p = 0.12"].get_xdata() == [0.9, 0.9]
+    with pytest.raises(ValueError, match="all that permutation_test_score returns"):
+        plot.null_distribution(permuted)
+
+
 def test_paths(ax):
     values = [1, 0.01, 0.1]
     path = dg.regularization_path(dg.HingeClassifier(), X, y, values=values, cv=2)

@@ -158,3 +158,46 @@ def test_a_search(seed):
         assert_same_scores(found.cv_results_, expected.cv_results_)
         assert repr(found.scorer_) == repr(expected.scorer_)
         assert found.multimetric_ == expected.multimetric_
+
+
+@pytest.mark.parametrize("seed", range(100, 125))
+def test_cross_validate(seed):
+    estimator, _, X, y, cv, groups, params, scoring = draw(seed)
+    options = {"cv": cv, "groups": groups, "params": params, "scoring": scoring}
+    options |= {"return_train_score": seed % 3 == 0, "return_estimator": seed % 5 == 0}
+    if answers := both(lambda module: module.cross_validate(estimator, X, y, **options)):
+        found, expected = answers
+        assert list(found) == list(expected)
+        assert_same_scores(found, expected)
+        for model, twin in zip(*(each.get("estimator", ()) for each in answers), strict=True):
+            assert repr(model) == repr(twin)
+            assert model.n_features_in_ == twin.n_features_in_
+
+
+@pytest.mark.parametrize("seed", range(200, 225))
+def test_cross_val_predict_and_score(seed):
+    estimator, _, X, y, cv, groups, params, scoring = draw(seed)
+    cv = theirs.LeaveOneOut() if seed % 6 == 0 or isinstance(cv, list) else cv
+    options = {"cv": cv, "groups": groups, "params": params}
+    methods = [
+        m for m in ("predict", "decision_function", "predict_proba") if hasattr(estimator, m)
+    ]
+    method = methods[seed % 7 % len(methods)]
+    if answers := both(lambda m: m.cross_val_predict(estimator, X, y, method=method, **options)):
+        found, expected = answers
+        assert found.dtype == expected.dtype
+        assert found.ravel().tolist() == pytest.approx(expected.ravel().tolist(), abs=2e-4)
+    options |= {"cv": 3, "scoring": scoring}
+    if answers := both(lambda module: module.cross_val_score(estimator, X, y, **options)):
+        assert_allclose(*answers, atol=2e-4)
+
+
+@pytest.mark.parametrize("seed", range(300, 320))
+def test_a_permutation_test(seed):
+    estimator, _, X, y, cv, groups, params, scoring = draw(seed)
+    scoring = scoring if isinstance(scoring, str) else None
+    options = {"cv": cv, "groups": groups, "params": params, "scoring": scoring}
+    options |= {"n_permutations": 3, "random_state": seed}
+    if answers := both(lambda module: module.permutation_test_score(estimator, X, y, **options)):
+        for found, expected in zip(*answers, strict=True):
+            assert_allclose(found, expected, atol=2e-4)

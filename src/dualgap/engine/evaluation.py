@@ -14,7 +14,7 @@ import joblib
 from sklearn import config_context, get_config
 
 from dualgap.core.run import Run, start_run
-from dualgap.engine.folds import MOST_SPLITS, FailedFold, Fold, make_folds
+from dualgap.engine.folds import FailedFold, Fold, make_folds, splits_at_once
 from dualgap.engine.job import Job, Outcome, Split
 from dualgap.engine.plan import Setting
 from dualgap.engine.trials import describe, run_walks
@@ -47,7 +47,7 @@ def _evaluate_here(
             continue
         wave.append(fold)
         values, count = values + fold.X.size, count + len(fold.splits)
-        if fold.places is None or values > _WAVE_VALUES or count >= MOST_SPLITS:
+        if values > _WAVE_VALUES or count >= splits_at_once(job.sample):
             yield from _run_wave(wave, job, n_jobs)
             wave, values, count = [], 0, 0
     if wave:

@@ -18,7 +18,8 @@ from sklearn.utils.validation import column_or_1d
 
 from dualgap.core.arrays import Indices, Rows
 from dualgap.core.data import Data
-from dualgap.engine.heads import Head, as_fitted
+from dualgap.core.lazy import lazy
+from dualgap.engine.heads import Head, as_fitted, ignores_targets, only_standardises, standardised
 from dualgap.engine.job import Job, Sample, Split, Subset, take
 from dualgap.engine.plan import Setting, final_step, is_pairwise
 from dualgap.engine.walks import share_products
@@ -26,7 +27,7 @@ from dualgap.estimators.base import Estimator
 from dualgap.estimators.inputs import check_data, check_rows
 from dualgap.kernels.shared import SharedProducts
 
-MOST_SPLITS = 1024  # held at once, so that memory does not grow with their number
+_MOST_SPLITS = 1024  # held at once, so that memory does not grow with their number
 _MOST_INDICES = 2**21  # in those splits together
 
 
@@ -38,7 +39,6 @@ class Fold:
     ----------
     y, weights : for every row of the sample
     checker : an estimator that has recorded the features of `X`
-    products : the inner products of `X`, which are computed if a fit asks for them
     places : where the subsets of the splits lie in `X`, or None if `X` is the whole sample. The
         rows to fit are under "fit". A subset that is missing has to be read through the `head`.
     """
@@ -49,7 +49,6 @@ class Fold:
     y: np.ndarray | None
     weights: Any
     checker: Estimator
-    products: SharedProducts | None
     splits: list[Split]
     head: Head | None = None
     places: dict[str, slice] | None = None
@@ -59,6 +58,20 @@ class Fold:
         """Whether the reader can be given the final estimator alone, with rows from `X`."""
         has_rows = self.places is None or "test" in self.places
         return has_rows and self.job.reader.methods is not None
+
+    @lazy
+    def origins(self) -> Indices:
+        """Each row's index in the sample."""
+        if self.places is None:
+            return np.arange(self.X.shape[0])
+        return np.concatenate([_rows_of(self.splits[0], kind) for kind in self.places])
+
+    @lazy
+    def products(self) -> SharedProducts | None:
+        """The inner products of `X`, which are computed if a fit asks for them."""
+        if is_pairwise(self.checker):
+            return None
+        return share_products(self.X, take(self.y, self.origins), self.checker)
 
     def place(self, split: Split, kind: str) -> Indices:
         """Return where the subset `kind` of `split` lies in `X`."""
@@ -105,16 +118,18 @@ class FailedFold:
 
 def make_folds(setting: Setting, job: Job, splits: Iterable[Split]) -> Iterator[Fold | FailedFold]:
     """Yield the folds of `splits`, a few at a time. A head is fitted when its fold is asked for."""
-    whole, splits = None, iter(splits)
-    if type(setting.template) is not Pipeline:
-        with suppress(ValueError, TypeError):  # then only the splits that use a bad row fail
-            whole = _new_fold(setting, job, job.sample.X, [])
-    while whole and (some := list(islice(splits, splits_at_once(job.sample)))):
-        yield replace(whole, splits=some)
-    for _, same_rows in groupby(splits, lambda split: _sharing_key(setting.template, split)):
-        some = list(same_rows)
+    template, splits, whole = setting.template, iter(splits), _whole_fold(setting, job)
+    if whole and type(template) is not Pipeline:
+        while some := list(islice(splits, splits_at_once(job.sample))):
+            yield replace(whole, splits=some)
+    shares_head = ignores_targets(template)
+    for _, group in groupby(splits, lambda split: id(split.train) if shares_head else split.number):
+        some = list(group)
         try:
-            yield fit_head(setting, job, some)
+            if whole:
+                yield replace(whole, X=standardised(whole.X, some[0].train), splits=some)
+            else:
+                yield _fit_head(setting, job, some)
         except Exception as error:
             if job.raises:
                 raise
@@ -123,10 +138,25 @@ def make_folds(setting: Setting, job: Job, splits: Iterable[Split]) -> Iterator[
 
 def splits_at_once(sample: Sample) -> int:
     """Return how many splits of `sample` to hold in memory together."""
-    return min(max(_MOST_INDICES // max(sample.size, 1), 1), MOST_SPLITS)
+    return min(max(_MOST_INDICES // max(sample.size, 1), 1), _MOST_SPLITS)
 
 
-def fit_head(setting: Setting, job: Job, splits: list[Split]) -> Fold:
+def _whole_fold(setting: Setting, job: Job) -> Fold | None:
+    """Return the checked sample, if the splits can be cut from that."""
+    template, (X, _, params) = setting.template, job.sample
+    if type(template) is Pipeline:
+        prefix, final = final_step(template)
+        is_plain = all(name.startswith(prefix) for name in params) and not sp.issparse(X)
+        needs_head = job.reader.methods is None or is_pairwise(final)
+        if needs_head or not (is_plain and only_standardises(template)):
+            return None
+    try:
+        return _new_fold(setting, job, X, [])
+    except (ValueError, TypeError):  # then only the splits that use a bad row fail
+        return None
+
+
+def _fit_head(setting: Setting, job: Job, splits: list[Split]) -> Fold:
     """Return the fold of `splits`, which have the same rows, after fitting any head to them."""
     template, (X, y, params), split = setting.template, job.sample, splits[0]
     head = Head(template) if type(template) is Pipeline else None
@@ -157,9 +187,7 @@ def _new_fold(
         y = column_or_1d(y)
     weights = job.sample.params.get(f"{prefix}sample_weight")
     weights = None if weights is None else np.asarray(weights)
-    labels = y if not splits else _targets(y, splits[0], splits[0].train)
-    products = None if is_pairwise(final) else share_products(X, labels, final)
-    return Fold(setting, job, X, y, weights, checker, products, splits, head)
+    return Fold(setting, job, X, y, weights, checker, splits, head)
 
 
 def _transformed(fold: Fold, split: Split, kind: str) -> Rows:
@@ -168,11 +196,6 @@ def _transformed(fold: Fold, split: Split, kind: str) -> Rows:
     if sp.issparse(X) != sp.issparse(fold.X):
         raise TypeError("The head returns both sparse and dense rows.")
     return X
-
-
-def _sharing_key(template: Any, split: Split) -> Any:
-    """Return what neighbouring splits have in common if one fit of the head serves them all."""
-    return split.number
 
 
 def _rows_of(split: Split, kind: str) -> Indices:

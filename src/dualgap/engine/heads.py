@@ -2,13 +2,32 @@
 
 from typing import Any, NoReturn
 
+import numpy as np
+from sklearn import decomposition, feature_selection, impute, preprocessing
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 
+from dualgap.core.arrays import Floats, Indices
 from dualgap.core.errors import ParameterError
 from dualgap.engine.job import Sample
 from dualgap.estimators.base import Estimator
+
+_STEPS_THAT_IGNORE_Y = {
+    decomposition.KernelPCA,
+    decomposition.PCA,
+    decomposition.TruncatedSVD,
+    feature_selection.VarianceThreshold,
+    impute.SimpleImputer,
+    preprocessing.FunctionTransformer,
+    preprocessing.MaxAbsScaler,
+    preprocessing.MinMaxScaler,
+    preprocessing.Normalizer,
+    preprocessing.OneHotEncoder,
+    preprocessing.RobustScaler,
+    preprocessing.StandardScaler,
+    str,  # "passthrough"
+}
 
 
 class _Reached(BaseException):
@@ -86,3 +105,33 @@ def as_fitted(estimator: Estimator, checker: Estimator, head: Head | None) -> An
     if hasattr(checker, "feature_names_in_"):
         estimator.adopt(feature_names_in_=checker.feature_names_in_)
     return estimator if head is None else head.ending_in(estimator)
+
+
+def ignores_targets(template: Any) -> bool:
+    """Tell whether the head of `template` is known to learn nothing from `y`."""
+    steps = template.steps[:-1] if type(template) is Pipeline else []
+    return all(type(step) in _STEPS_THAT_IGNORE_Y for _, step in steps)
+
+
+def only_standardises(template: Any) -> bool:
+    """Tell whether the head of `template` is one `StandardScaler`, with its defaults."""
+    if type(template) is not Pipeline or len(template.steps) != 2 or template.verbose:
+        return False
+    step = template.steps[0][1]
+    return type(step) is preprocessing.StandardScaler and step.with_mean is step.with_std is True
+
+
+def standardised(X: Floats, train: Indices) -> Floats:
+    """Return `X` as a `StandardScaler` that was fitted to the rows `train` would transform it.
+
+    That is the usual head of an SVM, and its checks take several times as long as a small fit.
+    """
+    deviations = X.take(train, axis=0).astype(np.float64, copy=False)
+    mean = np.einsum("ij->j", deviations) / len(train)
+    deviations -= mean
+    variance = np.einsum("ij,ij->j", deviations, deviations) / len(train)
+    rounding = len(train) * np.finfo(np.float64).eps
+    is_constant = variance <= rounding * variance + (rounding * mean) ** 2
+    centred = X - mean.astype(X.dtype)
+    centred /= np.where(is_constant, 1, np.sqrt(variance)).astype(X.dtype)
+    return centred

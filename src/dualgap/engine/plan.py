@@ -86,8 +86,6 @@ def plan(
     If only the fits' `methods` are read, candidates for which those agree are fitted once.
     """
     prefix, _ = final_step(estimator)
-    if not _is_plain(sample, prefix):
-        return None
     templates: dict[Hashable, Any] = {}
     tree: dict[Hashable, dict[Hashable, dict[Hashable, dict[Hashable, Fit]]]] = {}
     for index, candidate in enumerate(candidates):
@@ -135,7 +133,8 @@ def _is_known(template: Any, prefix: str, sample: Sample) -> bool:
     own_prefix, final = final_step(template)
     if own_prefix != prefix or not is_ours(final) or has_callbacks(template):
         return False
-    return not is_pairwise(template) or getattr(sample.X, "shape", ()) == (sample.size,) * 2
+    is_square = getattr(sample.X, "shape", ()) == (sample.size,) * 2
+    return _is_plain(sample, prefix) and (is_square or not is_pairwise(template))
 
 
 def _are_shareable(

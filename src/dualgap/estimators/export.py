@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn import svm
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
@@ -17,8 +18,9 @@ from dualgap.core.errors import InputError
 from dualgap.estimators.kernel.base import KernelEstimator
 from dualgap.estimators.linear import HingeClassifier
 from dualgap.estimators.linear.base import LinearEstimator
-from dualgap.estimators.patch import ORIGINALS
 
+ORIGINALS = {name: getattr(svm, name) for name in svm.__all__}
+"""scikit-learn's own SVMs, whether or not `patch_sklearn` has replaced them since."""
 _KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed")
 _COMMON = ("classes_", "n_features_in_", "feature_names_in_", "n_iter_")
 

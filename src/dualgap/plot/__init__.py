@@ -7,7 +7,12 @@ from dualgap.plot.boundary import decision_boundary
 from dualgap.plot.constrained import constrained_problem
 from dualgap.plot.fits import convergence, margins, predictions
 from dualgap.plot.saving import check_picture_path, save_fit_summary, save_picture
-from dualgap.plot.tuning import coefficient_path, search_heatmap, validation_curve
+from dualgap.plot.tuning import (
+    coefficient_path,
+    null_distribution,
+    search_heatmap,
+    validation_curve,
+)
 from dualgap.plot.weights import largest_weights, weight_images
 
 __all__ = [
@@ -18,6 +23,7 @@ __all__ = [
     "decision_boundary",
     "largest_weights",
     "margins",
+    "null_distribution",
     "predictions",
     "save_fit_summary",
     "save_picture",

@@ -1,4 +1,4 @@
-"""The results of a search, and of a regularisation path."""
+"""The results of a search, a regularisation path and a permutation test."""
 
 from collections.abc import Sequence
 from numbers import Real
@@ -125,6 +125,41 @@ def validation_curve(path: Any, *, ax: Axes | None = None) -> Axes:
     ax.set(xscale="log", xlabel=_strength_label(path), ylabel="score")
     style.add_legend(ax)
     return ax
+
+
+def null_distribution(result: Sequence[Any], *, ax: Axes | None = None) -> Axes:
+    """Draw the scores of a permutation test's permuted targets, and mark the true score.
+
+    Parameters
+    ----------
+    result : tuple
+        What `permutation_test_score` returned.
+    ax : matplotlib Axes, optional
+    """
+    if not isinstance(result, tuple | list) or len(result) != 3 or np.ndim(result[1]) != 1:
+        raise InputError("A null distribution needs all that permutation_test_score returns.")
+    score, permuted, pvalue = result
+    scores = np.asarray(permuted)[np.isfinite(permuted)]
+    if len(scores) == 0:
+        raise InputError("No permutation has a finite score.")
+    ax, label = style.axes_or_new(ax), f"{len(scores):,} permutations of the targets"
+    ax.hist(scores, _bin_edges(scores), color=BLUE, edgecolor="white", label=label)
+    label = f"true targets: {score:.3g}, p = {pvalue:.2g}"
+    ax.axvline(score, color=VERMILION, linewidth=2, label=label)
+    ax.set(xlabel="cross-validated score", ylabel="permutations")
+    ax.margins(y=0.25)  # room for the legend
+    style.add_legend(ax)
+    return ax
+
+
+def _bin_edges(scores: np.ndarray) -> np.ndarray:
+    """Return bins that each cover equally many of the values that an accuracy can take."""
+    edges, distinct = np.histogram_bin_edges(scores, "auto"), np.unique(scores.round(10))
+    if len(distinct) == 1:
+        return distinct + np.array([-0.005, 0.005])
+    step = np.diff(distinct).min()
+    width = step * np.ceil((edges[1] - edges[0]) / step)
+    return np.arange(distinct[0] - step / 2, distinct[-1] + width, width)
 
 
 def _strength_label(path: Any) -> str:

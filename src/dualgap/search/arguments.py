@@ -8,18 +8,13 @@ from sklearn.utils import indexable
 
 from dualgap.core.errors import InputError
 from dualgap.engine.job import Sample, Split
-from dualgap.estimators.deferred import is_dask
-
-
-def in_memory(values: Any) -> Any:
-    """Return `values`, computed if they are a Dask collection: splits take rows by position."""
-    return values.compute() if is_dask(values) else values
 
 
 def make_sample(X: Any, y: Any, params: Mapping[str, Any]) -> Sample:
     """Return the arguments of the estimator's `fit`, in forms that can be indexed by row."""
-    X, y = indexable(X, y)
-    return Sample(X, y, {k: v for k, v in params.items() if k != "groups" and v is not None})
+    if not (type(X) is type(y) is np.ndarray and X.shape[:1] == y.shape):
+        X, y = indexable(X, y)
+    return Sample(X, y, {k: v for k, v in params.items() if v is not None})
 
 
 def make_splits(splitter: Any, sample: Sample, groups: Any) -> Iterator[Split]:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv, validation_curve
 
 from dualgap.core.arrays import Floats, Indices, as_dense
@@ -20,13 +19,14 @@ from dualgap.engine.job import Job, Sample
 from dualgap.engine.plan import Fit, final_step, is_ours, plan, strength_name
 from dualgap.engine.walks import Walker, share_products
 from dualgap.estimators.base import Estimator
+from dualgap.estimators.deferred import computed
 from dualgap.estimators.inputs import check_data
 from dualgap.estimators.linear.base import LinearEstimator
 from dualgap.estimators.linear.scores import winners
 from dualgap.problems.kernel.qp import Dual
-from dualgap.search.arguments import in_memory, make_sample, make_splits
+from dualgap.search.arguments import make_sample, make_splits
 from dualgap.search.ranges import natural_strength
-from dualgap.search.scoring import Scoring
+from dualgap.search.scoring import make_scoring
 
 _VALUES = 20
 _WALKERS = 2  # side by side, on alternate values: a fit alone leaves a second core partly idle
@@ -102,7 +102,8 @@ def regularization_path(
     if not is_ours(final) or (name := strength_name(type(final))) is None:
         raise ParameterError(f"A path needs a dualgap estimator that has C or reg. Got {final!r}.")
     final.check_parameters()
-    sample, checker = make_sample(in_memory(X), in_memory(y), {}), clone(final)
+    X, y, groups = computed(X, y, groups)
+    sample, checker = make_sample(X, y, {}), clone(final)
     head = Head(estimator) if prefix else None
     data = check_data(checker, head.fit_transform(sample) if head else sample.X, sample.y, None)
     with start_run(final.n_jobs) as run:
@@ -123,7 +124,7 @@ def regularization_path(
     coefs = np.array([as_dense(fit.coef_) for fit in fits]) if hasattr(fits[0], "coef_") else None
     held_out = None
     if cv is not None:
-        held_out = _validate(estimator, sample, prefix + name, grid.tolist(), cv, in_memory(groups))
+        held_out = _validate(estimator, sample, prefix + name, grid.tolist(), cv, groups)
     return RegularizationPath(
         parameter=name,
         values=grid,
@@ -208,7 +209,7 @@ def _validate(
 ) -> Floats:
     splitter = check_cv(cv, sample.y, classifier=is_classifier(estimator))
     splits = list(make_splits(splitter, sample, groups))
-    scoring, n_jobs = Scoring(None, check_scoring(estimator)), final_step(estimator)[1].n_jobs
+    scoring, n_jobs = make_scoring(estimator, None, "raise"), final_step(estimator)[1].n_jobs
     if not (settings := plan(estimator, [{name: v} for v in values], sample, scoring.methods)):
         cv = [(each.train, each.test) for each in splits]
         arguments = {"param_name": name, "param_range": values, "error_score": "raise"}

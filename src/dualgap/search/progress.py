@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def progress_bar(title: str, fits: int, verbose: int) -> Iterator[Callable[[int], None]]:
-    """Yield a function that counts finished fits, and show the time left if `verbose`."""
-    if not verbose:
+def progress_bar(title: str, fits: int) -> Iterator[Callable[[int], None]]:
+    """Yield a function that counts finished fits, and shows the time left. 0 `fits` is silent."""
+    if not fits:
         yield lambda done: None
         return
     from rich import console, progress

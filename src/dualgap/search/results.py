@@ -54,6 +54,8 @@ def worst_statuses(records: Sequence[Mapping[str, Any]], splits: int) -> np.ndar
 
 def report_failures(outcomes: Sequence[Outcome], error_score: float | str) -> None:
     """Warn once of the fits and scores that raised an error, or raise if every fit did."""
+    if not any(each.error or each.value.errors for each in outcomes):
+        return
     total = sum(len(each.candidates) for each in outcomes)
     in_fit: Counter[str] = Counter()
     in_scorer: Counter[str] = Counter()
@@ -83,6 +85,18 @@ def report_unconverged(results: Mapping[str, Any]) -> None:
             f"such as {results['params'][short[0]]} ({results[STATUS][short[0]]}). Their scores "
             f"may understate them; cv_results_[{STATUS!r}] lists them. Standardising the features "
             "is the usual cure.",
+            ConvergenceWarning,
+        )
+
+
+def report_unconverged_fits(statuses: Counter[int | None]) -> None:
+    """Warn once of the fits that stopped short of their tolerance, given a count of `statuses`."""
+    short = {code: count for code, count in statuses.items() if (code or 0) > Status.STATIONARY}
+    if short:
+        causes = ", ".join(f"{count} {_STATUS_NAMES[code]}" for code, count in short.items())
+        warn(
+            f"{sum(short.values())} of {statuses.total()} fits did not converge ({causes}). "
+            "Standardising the features is the usual cure; a single fit says more.",
             ConvergenceWarning,
         )
 

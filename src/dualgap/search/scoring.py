@@ -1,13 +1,16 @@
 """scikit-learn's scorers, as a reader of the engine's fits."""
 
 from collections.abc import Callable, Mapping
-from numbers import Number
+from dataclasses import dataclass
+from numbers import Number, Real
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import check_scoring
 
 from dualgap.core.arrays import Floats
+from dualgap.core.errors import ParameterError
 from dualgap.engine.job import Subset, take
 from dualgap.engine.trials import describe
 
@@ -19,8 +22,10 @@ class Scores(NamedTuple):
 
     by_kind: dict[str, Score]
     errors: list[str]
+    model: Any = None  # if it was asked for
 
 
+@dataclass
 class Scoring:
     """Scores each fit with `scorer`, which is what scikit-learn makes of the argument `scoring`.
 
@@ -28,24 +33,27 @@ class Scoring:
     ----------
     weights : for every row of the sample, if the scorer is to get them
     error_score : what an error in the scorer counts as, or "raise"
+    is_single : whether the scorer must return one number, and not several by name
     """
 
-    def __init__(
-        self,
-        scoring: Any,
-        scorer: Callable[..., Any],
-        weights: Any = None,
-        error_score: float | str = "raise",
-        with_train: bool = False,
-    ) -> None:
-        self.scorer, self.weights, self.error_score = scorer, weights, error_score
-        self.kinds: tuple[str, ...] = ("test", "train") if with_train else ("test",)
-        self.methods = frozenset({"predict"}) if scoring is None else _methods_read(scorer)
-        self.is_accuracy = scoring is None or scoring == "accuracy"
+    scoring: Any
+    scorer: Callable[..., Any]
+    weights: Any = None
+    error_score: float | str = "raise"
+    with_train: bool = False
+    with_model: bool = False
+    is_single: bool = False
+
+    def __post_init__(self) -> None:
+        self.kinds: tuple[str, ...] = ("test", "train") if self.with_train else ("test",)
+        self.is_accuracy = self.scoring is None or self.scoring == "accuracy"
+        self.methods = frozenset({"predict"}) if self.is_accuracy else _methods_read(self.scorer)
+        if self.with_model:
+            self.methods = None
 
     def read(self, model: Any, subsets: Mapping[str, Subset]) -> Scores:
         """Return the scores of `model`."""
-        scores = Scores({}, [])
+        scores = Scores({}, [], model if self.with_model else None)
         for kind, subset in subsets.items():
             try:
                 value = self._score(model, subset)
@@ -54,9 +62,11 @@ class Scoring:
                     raise
                 value = self.error_score
                 scores.errors.append(describe(error))
-            if isinstance(value, dict):
+            if isinstance(value, dict) and not self.is_single:
                 value = {name: self._number(each, scores) for name, each in value.items()}
-            scores.by_kind[kind] = value if isinstance(value, dict) else self._number(value, scores)
+            elif type(value) is not float:
+                value = self._number(value, scores)
+            scores.by_kind[kind] = value
         return scores
 
     def _score(self, model: Any, subset: Subset) -> Any:
@@ -78,6 +88,30 @@ class Scoring:
         return value  # type: ignore[return-value]
 
 
+def make_scoring(
+    estimator: Any,
+    scoring: Any,
+    error_score: float | str,
+    with_train: bool = False,
+    with_model: bool = False,
+    is_single: bool = False,
+) -> Scoring:
+    """Return the reader for the arguments of a cross-validation."""
+    if error_score != "raise" and not isinstance(error_score, Real):
+        raise ParameterError(f'error_score must be a number or "raise". Got {error_score!r}.')
+    if is_single and isinstance(scoring, list | tuple | set | dict):
+        raise ParameterError("scoring must be one metric here. For several, use cross_validate.")
+    if scoring is None and hasattr(estimator, "score"):
+        scorer = _own_score  # `check_scoring` takes a tenth of a small cross-validation
+    else:
+        scorer = check_scoring(estimator, scoring, raise_exc=error_score == "raise")
+    return Scoring(scoring, scorer, None, error_score, with_train, with_model, is_single)
+
+
+def _own_score(model: Any, *arguments: Any) -> float:
+    return model.score(*arguments)
+
+
 def metrics_of(scorer: Any) -> dict[str, Any]:
     """Return the scorers that scikit-learn's scorer of several metrics holds; otherwise none."""
     return getattr(scorer, "_scorers", {})
@@ -96,5 +130,9 @@ def _methods_read(scorer: Any) -> frozenset[str] | None:
 
 def _accuracy(y: np.ndarray, predicted: np.ndarray, weights: Floats | None) -> float:
     """Do what `accuracy_score` does after its checks, which outweigh a small fit."""
-    right = predicted == np.ravel(y)
-    return np.count_nonzero(right) / len(y) if weights is None else np.average(right, None, weights)
+    right = predicted == (y if type(y) is np.ndarray and y.ndim == 1 else np.ravel(y))
+    return (
+        int(np.count_nonzero(right)) / len(y)
+        if weights is None
+        else np.average(right, None, weights)
+    )

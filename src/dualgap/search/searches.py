@@ -15,8 +15,9 @@ from dualgap.core.errors import InputError, ParameterError, warn
 from dualgap.engine.evaluation import evaluate
 from dualgap.engine.job import Job, Outcome, Sample
 from dualgap.engine.plan import Setting, has_callbacks, plan
+from dualgap.estimators.deferred import computed
 from dualgap.search import results
-from dualgap.search.arguments import in_memory, make_sample, make_splits
+from dualgap.search.arguments import make_sample, make_splits
 from dualgap.search.progress import progress_bar
 from dualgap.search.ranges import Candidates, Grid, automatic_grid, explore
 from dualgap.search.scoring import Scoring, metrics_of
@@ -50,8 +51,9 @@ class _SharedSearch(MetaEstimatorMixin):
         self
         """
         self._validate_params()
-        X, y, params = in_memory(X), in_memory(y), {k: in_memory(v) for k, v in params.items()}
-        self._search(make_sample(X, y, params), params)
+        X, y, *values = computed(X, y, *params.values())  # splits take rows by position
+        params = dict(zip(params, values, strict=True))
+        self._search(make_sample(X, y, {k: v for k, v in params.items() if k != "groups"}), params)
         return self
 
     def _search(self, sample: Sample, params: dict[str, Any]) -> None:
@@ -85,7 +87,9 @@ class _SharedSearch(MetaEstimatorMixin):
 
         def evaluate_candidates(candidates: Candidates, settings: list[Setting]) -> dict[str, Any]:
             nonlocal records, table
-            with progress_bar("Searching", len(candidates) * len(splits), self.verbose) as advance:
+            with progress_bar(
+                "Searching", self.verbose and len(candidates) * len(splits)
+            ) as advance:
                 job = Job(sample, scoring, self.error_score == "raise", advance)
                 for outcome in evaluate(settings, splits, job, self.n_jobs):
                     outcome.candidates = [len(tried) + k for k in outcome.candidates]
