@@ -77,6 +77,13 @@ def test_uneven_empty_weightless_and_one_class_chunks(client, model):
         assert model.gamma_ == pytest.approx(local.gamma_, rel=1e-12)
 
 
+@pytest.mark.parametrize("model", [LinearSVC(), NystroemSVC(n_components=10)], ids=["L", "N"])
+def test_probabilities_are_calibrated_on_the_workers(client, model):
+    model = clone(model).set_params(probability=True, class_weight={0: 3})
+    local = clone(model).fit(X, Y, WEIGHTS).predict_proba(X)
+    assert abs(model.fit(ROWS, LABELS, WEIGHTS).predict_proba(X) - local).mean() < 0.01
+
+
 def test_sparse_chunks_and_sums_added_on_the_workers(client, monkeypatch):
     monkeypatch.setattr(shards, "_FAN_IN", 2)
     threads = dict.fromkeys(client.nthreads(), 2)

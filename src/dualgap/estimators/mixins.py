@@ -26,6 +26,13 @@ class Regressor(RegressorMixin):
         return r2_score(y, predicted, sample_weight=weights)
 
 
+def has_probabilities(classifier: Any) -> bool:
+    """Say why a classifier has no `predict_proba`, as `available_if` asks, or return True."""
+    if classifier.probability in (False, "deprecated"):
+        raise AttributeError("predict_proba is not available when probability=False")
+    return True
+
+
 def _predictions(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Any, ...]:
     """Return `y`, the predictions and the weights, in local memory."""
     X, y, sample_weight = aligned(X, y, sample_weight)

@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 from dualgap.core.errors import ParameterError
 
@@ -64,6 +65,11 @@ RUN_RULES = {
     "warm_start": FLAG,
 }
 """The parameters that every estimator has."""
+
+
+def seed_of(random_state: Any) -> int:
+    """Return a seed that is drawn from `random_state`. For None, it is always the same."""
+    return int(check_random_state(0 if random_state is None else random_state).randint(2**31 - 1))
 
 
 def check_values(owner: str, values: Mapping[str, Any], rules: Mapping[str, Rule]) -> None:

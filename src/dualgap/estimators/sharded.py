@@ -81,6 +81,11 @@ def _shard(estimator: Any, client: Any, X: Any, y: Any, sample_weight: Any) -> D
     return Data(shards, np.arange(len(labels)), totals, classes, left_out)
 
 
+def is_sharded(data: Data) -> bool:
+    """Tell whether `data` is the summary of rows on a cluster."""
+    return getattr(data.X, "is_remote", False)
+
+
 def pose_on_shards(estimator: Any, summary: Data) -> tuple[LinearProblem, Any]:
     """Return the problem that a linear `estimator` poses, and the shards, now with its costs."""
     problem, costs = estimator.pose(summary)

@@ -1,21 +1,24 @@
 """What the linear estimators share."""
 
+import copy
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 
-from dualgap.core.arrays import Floats, as_dense, spans
+from dualgap.core.arrays import Floats, Rows, as_dense, spans
 from dualgap.core.blocks import Blocks, StoredBlock
 from dualgap.core.data import Data
 from dualgap.core.errors import InputError
 from dualgap.core.run import Run
 from dualgap.estimators.base import Estimator
 from dualgap.estimators.inputs import class_weights
+from dualgap.estimators.linear.calibration import FOLD_TOL, Refit
 from dualgap.estimators.linear.scores import ScoreClassifier
 from dualgap.estimators.parameters import FLAG, RANDOM_STATE, RUN_RULES
-from dualgap.estimators.sharded import pose_on_shards
+from dualgap.estimators.sharded import is_sharded, pose_on_shards
+from dualgap.problems.calibration.folds import Scorer
 from dualgap.problems.certificate import Status
 from dualgap.problems.linear.bounds import assess
 from dualgap.problems.linear.model import LinearModel
@@ -110,6 +113,24 @@ class LinearEstimator(Estimator):
             **({"classes_": classes} if len(classes) else {}),
         )
 
+    def _scores(self, X: Rows) -> Floats:
+        return self.model_.scores(X)
+
+    def _refit(self, data: Data, run: Run) -> Refit:
+        """Return a way to fit `data` roughly with other weights, starting from this model."""
+        settings = {"probability": False, "warm_start": True, "tol": max(self.tol, FOLD_TOL)}
+        rows = None if is_sharded(data) else self.prepared(data, run).X
+
+        def refit(fold: Data) -> Scorer:
+            twin = copy.copy(self).set_params(**settings)
+            if rows is None:
+                twin.fit_shards(fold, run)
+            else:
+                twin.fit_data(replace(fold, X=rows), run)
+            return twin.model_.scores
+
+        return refit
+
     def _last_weights(self, problem: LinearProblem) -> Floats | None:
         """Return the weights of the last fit, if there is one and they suit `problem`."""
         if not self.__sklearn_is_fitted__():
@@ -132,7 +153,7 @@ class LinearEstimator(Estimator):
     def coef_(self, value: Any) -> None:
         coef = value if sp.issparse(value) else np.array(value, np.float64, ndmin=2)
         if getattr(self, "n_features_in_", None) != coef.shape[1]:
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
         self.n_features_in_ = coef.shape[1]
         self._assign(coef=coef)
 
@@ -152,8 +173,8 @@ class LinearEstimator(Estimator):
         if scores > 1 and len(model.intercept) == 1:  # one number stands for every class
             model = replace(model, intercept=model.intercept.repeat(scores))
         self.model_ = model
-        for name in ("certificate_", "data_loss_", "penalty_loss_"):
-            vars(self).pop(name, None)
+        for name in ("certificate_", "calibration_", "data_loss_", "penalty_loss_"):
+            self.__dict__.pop(name, None)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "model_" in vars(self) and self.model_.coef.shape[1] > 0

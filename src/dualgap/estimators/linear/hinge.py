@@ -15,8 +15,9 @@ from dualgap.core.errors import InputError, ParameterError
 from dualgap.core.run import Run
 from dualgap.estimators.inputs import check_rows, check_weights
 from dualgap.estimators.linear.base import LINEAR_RULES, LinearClassifier
+from dualgap.estimators.linear.calibration import folds_in_memory
 from dualgap.estimators.linear.objective import OBJECTIVE_RULES, named_penalty
-from dualgap.estimators.parameters import CLASS_WEIGHT, NONE, POSITIVE, integer, one_of
+from dualgap.estimators.parameters import CLASS_WEIGHT, FLAG, NONE, POSITIVE, integer, one_of
 from dualgap.problems.linear.losses import HINGE, WESTON_WATKINS, Loss
 from dualgap.problems.linear.problem import LinearProblem
 from dualgap.solvers.linear import sgd
@@ -52,6 +53,8 @@ class HingeClassifier(LinearClassifier):
         Count the intercepts in `R`. Otherwise they are free, and sum to 0.
     class_weight : dict or "balanced", optional
         Factors on the weights of each class's rows.
+    probability : bool, default=False
+        Offer `predict_proba`, by a softmax that is fitted to held-out scores.
     solver : {"auto", "sgd"}, default="auto"
         `"auto"` reaches `tol` with no learning rate and no scaling of the data. `"sgd"` is
         minibatch subgradient descent, which seldom reaches it but offers `partial_fit`.
@@ -65,7 +68,7 @@ class HingeClassifier(LinearClassifier):
     batch_size : int, default=128
         The rows in each update of SGD.
     random_state : int or RandomState, optional
-        The order in which SGD visits the rows.
+        The order in which SGD visits the rows, and the folds of `probability`.
     verbose : bool or int, default=0
         Show progress.
     warm_start : bool, default=False
@@ -101,6 +104,7 @@ class HingeClassifier(LinearClassifier):
         "delta": POSITIVE,
         "max_norm": NONE | POSITIVE,
         "class_weight": CLASS_WEIGHT,
+        "probability": FLAG,
         "solver": one_of("auto", "sgd"),
         "learning_rate": one_of("auto") | POSITIVE,
         "batch_size": integer(1),
@@ -117,6 +121,7 @@ class HingeClassifier(LinearClassifier):
         fit_intercept: bool = True,
         penalize_intercept: bool = False,
         class_weight: dict[Any, float] | str | None = None,
+        probability: bool = False,
         solver: str = "auto",
         tol: float = 1e-4,
         max_iter: int = 1000,
@@ -150,6 +155,7 @@ class HingeClassifier(LinearClassifier):
         self._forget_history()
         if self.solver == "sgd":
             self._descend(data, run, self.warm_start, self.max_iter)
+            self._calibrate(data, folds_in_memory, run)
         else:
             super().fit_data(data, run)
 
@@ -181,6 +187,9 @@ class HingeClassifier(LinearClassifier):
         self.check_parameters()
         if self.class_weight == "balanced":
             raise ParameterError("partial_fit cannot count the classes: give class_weight a dict.")
+        if self.probability:
+            raise ParameterError("partial_fit cannot hold rows out: set probability=False.")
+        self.__dict__.pop("calibration_", None)
         first = not self.__sklearn_is_fitted__()
         if first and (classes is None or len(np.unique(classes)) < 2):
             raise InputError("The first partial_fit needs classes, with at least two labels.")

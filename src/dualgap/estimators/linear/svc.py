@@ -46,11 +46,13 @@ class LinearSVC(LinearClassifier):
     verbose : bool or int, default=0
         Show progress.
     random_state : int or RandomState, optional
-        Ignored: the same data always gives the same model.
+        Draws the folds of `probability`; the default is a fixed draw. The weights ignore it.
     max_iter : int, default=1000
         The most iterations, or −1 for no limit. Each is a batch of passes or of Newton steps.
     penalize_intercept : bool, default=False
         Penalise the intercept like a weight, which gives the objective of LIBLINEAR.
+    probability : bool, default=False
+        Offer `predict_proba`, by a softmax that is fitted to held-out scores.
     warm_start : bool, default=False
         Start from the last fit. The answer is the same, within `tol`, whatever has changed since.
     time_limit : float, optional
@@ -81,6 +83,7 @@ class LinearSVC(LinearClassifier):
         "multi_class": one_of("ovr", "crammer_singer"),
         "intercept_scaling": POSITIVE,
         "class_weight": CLASS_WEIGHT,
+        "probability": FLAG,
     }
 
     def __init__(
@@ -99,6 +102,7 @@ class LinearSVC(LinearClassifier):
         random_state: Any = None,
         max_iter: int = 1000,
         penalize_intercept: bool = False,
+        probability: bool = False,
         warm_start: bool = False,
         time_limit: float | None = None,
         n_jobs: int | None = None,

@@ -1,8 +1,10 @@
 """What the low-rank estimators share: each is a linear one, on Nyström's features."""
 
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 
 from dualgap.core.arrays import Floats, Rows
 from dualgap.core.blocks import Blocks, MemoryBlocks, StoredBlock
@@ -13,9 +15,11 @@ from dualgap.estimators import parameters as rule
 from dualgap.estimators.base import Estimator
 from dualgap.estimators.kernel.choice import KERNEL_RULES, choose_kernel
 from dualgap.estimators.linear.base import LinearEstimator
+from dualgap.estimators.linear.calibration import FOLD_TOL, Refit
 from dualgap.estimators.nystroem.shards import shard_features, shard_variance
-from dualgap.estimators.sharded import pose_on_shards
+from dualgap.estimators.sharded import is_sharded, pose_on_shards
 from dualgap.kernels.functions import KERNELS, Kernel
+from dualgap.problems.calibration.folds import Scorer
 from dualgap.problems.linear.losses import TUBE
 from dualgap.problems.linear.problem import LinearProblem, LinearSolution
 from dualgap.problems.nystroem.certificate import low_rank_certificate
@@ -59,10 +63,10 @@ class NystroemEstimator(Estimator):
 
     def fit_shards(self, data: Data, run: Run) -> None:
         """Fit to rows on a cluster: `data` is their summary from `estimators.sharded`."""
-        kernel, rows = choose_kernel(self, data, shard_variance), data.X.most_on_a_worker
+        kernel = choose_kernel(self, data, shard_variance)
         problem, shards = pose_on_shards(self.on_features(), data)
         feature_map, start = self._prepare(problem, kernel, shards, shards.shape[0], run)
-        shards.transform(shard_features, (feature_map, self.cache_size * 2.0**20 / rows))
+        rows = self._make_features(feature_map, shards)
         self._fit_features(data, problem, feature_map, shards, rows, start, run)
 
     def _fit_features(
@@ -87,13 +91,31 @@ class NystroemEstimator(Estimator):
             **({"classes_": data.classes} if len(data.classes) else {}),
         )
 
+    def _refit(self, data: Data, run: Run) -> Refit:
+        """Return a way to fit `data` roughly with other weights, on this model's landmarks."""
+        model, linear = self.model_, self.on_features().set_params(tol=max(self.tol, FOLD_TOL))
+        feature_map = FeatureMap(model.kernel, model.landmarks)
+        if not is_sharded(data):
+            (whole,) = self._features(feature_map, linear.pose_on_rows(data)[1], run).blocks
+
+        def refit(fold: Data) -> Scorer:
+            if is_sharded(fold):
+                (problem, features), threads = pose_on_shards(linear, fold), 1
+                rows = self._make_features(feature_map, features)
+            else:
+                (problem, costs), rows, threads = linear.pose(fold), len(fold.y), run.threads
+                features = MemoryBlocks(whole._replace(costs=costs), 1, run)
+            solution = _solve(linear, problem, feature_map, features, rows, model, run)
+            return partial(feature_map.model(solution.weights).scores, n_jobs=threads)
+
+        return refit
+
     def _prepare(
         self, problem: LinearProblem, kernel: Kernel, blocks: Blocks, rows: int, run: Run
     ) -> tuple[FeatureMap, NystroemModel | None]:
         """Choose the landmarks, and a model to start from, on a sample of the rows."""
-        random = check_random_state(0 if self.random_state is None else self.random_state)
         count, classes = int(self.n_components), max(problem.shape[0], 2)
-        size, seed = _SAMPLE * count, int(random.randint(2**31 - 1))
+        size, seed = _SAMPLE * count, rule.seed_of(self.random_state)
         quota = 0 if problem.loss.kind == TUBE else size // (10 * classes) + 1
         sample = draw(blocks, size, quota, seed)
         rough, quiet = self.on_features().set_params(**_ROUGHLY), replace(run, report=Run.report)
@@ -122,6 +144,12 @@ class NystroemEstimator(Estimator):
 
     def _features(self, feature_map: FeatureMap, whole: StoredBlock, run: Run) -> MemoryBlocks:
         return MemoryBlocks(feature_map.of_block(whole, self.cache_size * 2.0**20, run), 1, run)
+
+    def _make_features(self, feature_map: FeatureMap, shards: Any) -> int:
+        """Turn the rows of `shards` into features. Return the most that any worker has."""
+        rows = shards.most_on_a_worker
+        shards.transform(shard_features, (feature_map, self.cache_size * 2.0**20 / rows))
+        return rows
 
     def _can_resume(self, problem: LinearProblem, kernel: Kernel) -> bool:
         if not (self.warm_start and self.__sklearn_is_fitted__()):

@@ -5,10 +5,10 @@ from typing import Any, ClassVar
 from dualgap.estimators.linear import LinearSVC
 from dualgap.estimators.linear.scores import ScoreClassifier
 from dualgap.estimators.nystroem.base import NYSTROEM_RULES, NystroemEstimator
-from dualgap.estimators.parameters import CLASS_WEIGHT
+from dualgap.estimators.parameters import CLASS_WEIGHT, FLAG
 
 
-class NystroemSVC(NystroemEstimator, ScoreClassifier):
+class NystroemSVC(ScoreClassifier, NystroemEstimator):
     """A kernel classifier for millions of rows, whose time is linear in their number.
 
     For each class against the rest it minimises `½‖f‖² + C Σ max(0, 1 − y·(f(x) + b))²`, over the
@@ -28,6 +28,8 @@ class NystroemSVC(NystroemEstimator, ScoreClassifier):
         square. One that the others span, up to rounding, is left out.
     class_weight : dict or "balanced", optional
         As in `LinearSVC`.
+    probability : bool, default=False
+        Offer `predict_proba`, by a softmax that is fitted to held-out scores.
     tol : float, default=1e-4
         The relative duality gap to reach.
     max_iter : int, default=1000
@@ -35,7 +37,8 @@ class NystroemSVC(NystroemEstimator, ScoreClassifier):
     cache_size : float, default=500
         Megabytes for kernel values; on a cluster, for each worker. The rest are recomputed.
     random_state : int or RandomState, optional
-        Draws the rows from which landmarks are chosen. The default is a fixed draw.
+        Draws the rows from which landmarks are chosen, and the folds of `probability`. The default
+        is a fixed draw.
     verbose : bool or int, default=False
         Show progress.
     n_jobs : int, optional
@@ -71,7 +74,7 @@ class NystroemSVC(NystroemEstimator, ScoreClassifier):
     (1.0, 'optimal')
     """
 
-    rules: ClassVar = NYSTROEM_RULES | {"class_weight": CLASS_WEIGHT}
+    rules: ClassVar = NYSTROEM_RULES | {"class_weight": CLASS_WEIGHT, "probability": FLAG}
 
     def __init__(
         self,
@@ -83,6 +86,7 @@ class NystroemSVC(NystroemEstimator, ScoreClassifier):
         coef0: float = 0.0,
         n_components: int = 500,
         class_weight: dict | str | None = None,
+        probability: bool = False,
         tol: float = 1e-4,
         max_iter: int = 1000,
         cache_size: float = 500,

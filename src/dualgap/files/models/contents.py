@@ -24,6 +24,7 @@ from dualgap.files.models.shapes import (
     tuple_of,
 )
 from dualgap.kernels.functions import KERNELS, Kernel
+from dualgap.problems.calibration.softmax import Softmax
 from dualgap.problems.certificate import Certificate
 from dualgap.problems.kernel.model import KernelModel
 from dualgap.problems.linear.model import LinearModel
@@ -66,6 +67,7 @@ _RECORDS: dict[type, dict[str, Spec]] = {
         "intercept": floats("functions"),
     },
     LinearModel: {"coef": floats("scores", "features", sparse=True), "intercept": floats("scores")},
+    Softmax: {"slope": number(0), "offsets": floats("classes"), "is_levelled": instance(bool)},
     NystroemModel: {
         "kernel": record(Kernel),
         "landmarks": floats("landmarks", "features", sparse=True),
@@ -104,6 +106,7 @@ _FIT = _INPUT | {
     "n_iter_": optional(either(count(), array("i", "iterations"))),
 }
 _CLASSES = {"classes_": array("biufUO", "classes")}
+_SCORED = _CLASSES | {"calibration_": optional(record(Softmax))}
 _KERNEL_FIT = _FIT | {"model_": record(KernelModel), "shape_fit_": optional(tuple_of(count()))}
 _PAIRWISE = {
     "class_weight_": floats("classes"),
@@ -117,9 +120,9 @@ _LINEAR_FIT = _FIT | {
 ESTIMATORS = {
     **dict.fromkeys(("SVC", "NuSVC"), _KERNEL_FIT | _CLASSES | _PAIRWISE),
     **dict.fromkeys(("SVR", "NuSVR", "OneClassSVM"), _KERNEL_FIT),
-    **dict.fromkeys(("LinearSVC", "HingeClassifier"), _LINEAR_FIT | _CLASSES),
+    **dict.fromkeys(("LinearSVC", "HingeClassifier"), _LINEAR_FIT | _SCORED),
     "LinearSVR": _LINEAR_FIT,
-    "NystroemSVC": _FIT | _CLASSES | {"model_": record(NystroemModel)},
+    "NystroemSVC": _FIT | _SCORED | {"model_": record(NystroemModel)},
     "NystroemSVR": _FIT | {"model_": record(NystroemModel)},
 }
 ENCODER = _INPUT | {

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from dualgap.core.arrays import Floats, Indices, Rows, spans
+from dualgap.core.arrays import Floats, Indices
 from dualgap.core.blocks import Blocks, RowBlock, StoredBlock, Sums
+from dualgap.problems.hashing import ranks_within, row_keys
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,7 @@ class _Lowest:
     def trimmed(self) -> "_Lowest":
         keys, places = np.unique(self.keys, return_index=True)
         labels = self.labels[places]
-        by_class = labels.argsort(kind="stable")
-        ranks = np.arange(len(keys)) - labels[by_class].searchsorted(labels[by_class])
-        kept = np.union1d(by_class[ranks < self.quota], np.arange(min(self.size, len(keys))))
+        kept = (ranks_within(labels) < self.quota) | (np.arange(len(keys)) < self.size)
         return _Lowest(keys[kept], labels[kept], self.size, self.quota)
 
     def __add__(self, other: "_Lowest") -> "_Lowest":
@@ -48,10 +47,7 @@ def draw(blocks: Blocks, size: int, quota: int, seed: int) -> StoredBlock:
 def _rank(block: RowBlock, _: None, message: tuple[int, int, int]) -> tuple[Indices, Sums]:
     size, quota, seed = message
     X, y, counted = block.X, block.y, block.costs > 0
-    keys = np.empty(len(y), np.uint64)
-    for rows in spans(len(y), 2**15 * len(y) // max(X.size, 1)):
-        targets = _mix(_hashes(y[rows, None], seed) + ~np.uint64(seed))
-        keys[rows] = _mix(_hashes(X[rows], seed) + targets)
+    keys = row_keys(X, y, seed)
     return keys, (_Lowest(keys[counted], y[counted], size, quota).trimmed(),)
 
 
@@ -62,21 +58,3 @@ def _collect(block: RowBlock, keys: Indices, wanted: Indices) -> tuple[None, Sum
     costs = np.bincount(places[rows], block.costs[rows], len(wanted))
     found, firsts = np.unique(places[rows], return_index=True)
     return None, (costs, [(found, block.X[rows[firsts]])])
-
-
-def _hashes(X: Rows, seed: int) -> Indices:
-    """Return a number for each row. A zero adds nothing, so sparse and dense rows agree."""
-    values, features = (X.data, X.indices) if sp.issparse(X) else (X, np.arange(X.shape[1]))
-    bits = np.add(values, 0.0, dtype=np.float64).view(np.uint64)  # the sum makes −0 into 0
-    bits ^= bits >> 32
-    factors = _mix(features.astype(np.uint64) + np.uint64(seed << 32)) | 1
-    if not sp.issparse(X):
-        return bits @ factors
-    return np.diff(np.append(np.uint64(0), bits * factors).cumsum()[X.indptr])
-
-
-def _mix(words: Indices) -> Indices:
-    """Scramble 64-bit words one to one, with the finaliser of SplitMix64."""
-    words = (words ^ words >> 30) * np.uint64(0xBF58476D1CE4E5B9)
-    words = (words ^ words >> 27) * np.uint64(0x94D049BB133111EB)
-    return words ^ words >> 31

@@ -1,0 +1,1 @@
+"""Probabilities for a classifier that scores each class: folds, and a softmax fitted to them."""
