@@ -15,6 +15,7 @@ nav:
   - Files and commands:
       - command-line.md
       - model-files.md
+      - export.md
       - libsvm.md
   - Why it works:
       - guide.md

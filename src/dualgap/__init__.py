@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from dualgap.estimators.nystroem import NystroemSVR as NystroemSVR
     from dualgap.files import load as load
     from dualgap.files import save as save
+    from dualgap.onnx import register_onnx_converters as register_onnx_converters
+    from dualgap.onnx import to_onnx as to_onnx
     from dualgap.patch import patch_sklearn as patch_sklearn
     from dualgap.patch import unpatch_sklearn as unpatch_sklearn
     from dualgap.problems.certificate import Certificate as Certificate
@@ -51,6 +53,8 @@ _HOMES = {
     "Certificate": "problems.certificate",
     "certify": "estimators.audit",
     "to_sklearn": "estimators.export",
+    "to_onnx": "onnx",
+    "register_onnx_converters": "onnx",
     "patch_sklearn": "patch",
     "unpatch_sklearn": "patch",
     "GridSearchCV": "search",

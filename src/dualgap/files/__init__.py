@@ -10,7 +10,7 @@ from dualgap.core.errors import InputError
 __all__ = ["load", "save"]
 
 
-def save(model: Any, path: str | os.PathLike[str]) -> None:
+def save(model: Any, path: str | os.PathLike[str], *, format: str = "dualgap") -> None:
     """Write a fitted model to one file, atomically and without pickle.
 
     Parameters
@@ -20,18 +20,27 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         `StandardScaler`, `MinMaxScaler`, `MaxAbsScaler`, `RobustScaler` and `Normalizer`; a fitted
         search, whose best model is saved; or a model that `load` returned.
     path : path-like
+    format : {"dualgap", "libsvm"}, default="dualgap"
+        `"libsvm"` is the text that `svm-train` writes, for a kernel model with numbered classes.
 
     Raises
     ------
     ValueError
-        If the model is of another kind, is not fitted, or has a callable kernel.
+        If the model is of another kind, is not fitted, or has a callable kernel; or if LIBSVM would
+        predict other labels.
     """
     from dualgap.files.models import checks, codec, container
 
+    if format not in ("dualgap", "libsvm"):
+        raise InputError(f"format must be 'dualgap' or 'libsvm', not {format!r}.")
     if hasattr(model, "cv_results_"):
         if not hasattr(model, "best_estimator_"):
             raise InputError("This search has no best model to save: fit it with refit=True.")
         model = model.best_estimator_
+    if format == "libsvm":
+        from dualgap.files.libsvm.export import write_libsvm
+
+        return write_libsvm(model, Path(path))
     arrays: container.Arrays = {}
     try:
         tree = codec.encode(model, arrays)
