@@ -11,6 +11,7 @@ nav:
       - search.md
       - validation.md
       - scaling.md
+      - explaining.md
       - migrating.md
   - Files and commands:
       - command-line.md

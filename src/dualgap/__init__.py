@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from dualgap.estimators.linear import multiclass_hinge_loss as multiclass_hinge_loss
     from dualgap.estimators.nystroem import NystroemSVC as NystroemSVC
     from dualgap.estimators.nystroem import NystroemSVR as NystroemSVR
+    from dualgap.estimators.shapley import shapley_values as shapley_values
     from dualgap.files import load as load
     from dualgap.files import save as save
     from dualgap.onnx import register_onnx_converters as register_onnx_converters
@@ -52,6 +53,7 @@ _HOMES = {
     "NystroemSVR": "estimators.nystroem",
     "Certificate": "problems.certificate",
     "certify": "estimators.audit",
+    "shapley_values": "estimators.shapley",
     "to_sklearn": "estimators.export",
     "to_onnx": "onnx",
     "register_onnx_converters": "onnx",

@@ -7,6 +7,7 @@ from dualgap.plot.boundary import decision_boundary
 from dualgap.plot.constrained import constrained_problem
 from dualgap.plot.fits import convergence, margins, predictions
 from dualgap.plot.saving import check_picture_path, save_fit_summary, save_picture
+from dualgap.plot.shapley import shapley_summary
 from dualgap.plot.tuning import (
     coefficient_path,
     null_distribution,
@@ -28,6 +29,7 @@ __all__ = [
     "save_fit_summary",
     "save_picture",
     "search_heatmap",
+    "shapley_summary",
     "validation_curve",
     "weight_images",
 ]
