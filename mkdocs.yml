@@ -15,6 +15,7 @@ nav:
       - migrating.md
   - Files and commands:
       - command-line.md
+      - tables.md
       - model-files.md
       - export.md
       - libsvm.md

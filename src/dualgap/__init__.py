@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from dualgap.search import cross_validate as cross_validate
     from dualgap.search import permutation_test_score as permutation_test_score
     from dualgap.search import regularization_path as regularization_path
+    from dualgap.tables.transformer import TableEncoder as TableEncoder
 
 _HOMES = {
     "SVC": "estimators.kernel.classifiers",
@@ -67,6 +68,7 @@ _HOMES = {
     "permutation_test_score": "search",
     "regularization_path": "search",
     "RegularizationPath": "search",
+    "TableEncoder": "tables.transformer",
     "save": "files",
     "load": "files",
 }

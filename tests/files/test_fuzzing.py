@@ -1,9 +1,5 @@
-from pathlib import Path
-
 import pytest
-from files import fuzzing
-
-KEPT = Path(__file__).parent / "version_1"
+from files import fuzzing, zoo
 
 
 @pytest.mark.parametrize(
@@ -11,7 +7,7 @@ KEPT = Path(__file__).parent / "version_1"
     [
         (fuzzing.LibsvmModels, ()),
         (fuzzing.RangeFiles, ()),
-        (fuzzing.ModelFiles, ([*KEPT.glob("*.dualgap")],)),
+        (fuzzing.ModelFiles, (zoo.KEPT.values(),)),
     ],
 )
 def test_damaged_files_give_only_our_own_errors(tmp_path, kind, arguments):

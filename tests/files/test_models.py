@@ -43,23 +43,23 @@ def test_a_loaded_model_is_the_same_bit_for_bit(name, path):
     assert found.keys() == expected.keys()
     for method in expected:
         np.testing.assert_array_equal(found[method], expected[method], strict=True)
-    if hasattr(model, "certificate_"):
+    if hasattr(model, "model_"):
         assert loaded.get_params() == model.get_params()
         assert repr(loaded.certificate_) == repr(model.certificate_)
         assert contents.fitted_attributes(loaded).keys() == contents.fitted_attributes(model).keys()
 
 
 @pytest.mark.parametrize("name", zoo.MODELS)
-def test_version_1_files_still_load(name):
+def test_files_of_every_version_still_load(name):
     """These files and their outputs were written once. Never write them again."""
-    expected = json.loads((KEPT / "outputs.json").read_text())[name]
-    found = zoo.outputs(name, dualgap.load(KEPT / f"{name}.dualgap"))
-    assert found.keys() == expected.keys()
-    for method, values in found.items():
-        if values.dtype.kind == "f":
-            np.testing.assert_allclose(values, expected[method], atol=1e-9)
+    expected = json.loads(zoo.KEPT[name].with_name("outputs.json").read_text())[name]
+    found = zoo.outputs(name, dualgap.load(zoo.KEPT[name]))
+    for method, values in expected.items():
+        if found[method].dtype.kind == "f":
+            np.testing.assert_allclose(found[method], values, atol=1e-9)
         else:
-            assert values.tolist() == expected[method]
+            mixed = pytest.approx(np.ravel(np.array(values, object)).tolist(), abs=1e-9)
+            assert found[method].ravel().tolist() == mixed
 
 
 def test_a_parameter_that_scikit_learn_adds_later_does_not_stop_a_load(monkeypatch):
@@ -78,7 +78,7 @@ def test_a_scaler_keeps_its_output_setting_and_what_scikit_learn_adds_later(path
 
 
 def test_the_kept_files_cover_every_estimator():
-    kept = {type(dualgap.load(file)).__name__ for file in KEPT.glob("*.dualgap")}
+    kept = {type(dualgap.load(file)).__name__ for file in zoo.KEPT.values()}
     names = {name for name in dualgap.__all__ if name.endswith(("SVC", "SVR", "SVM", "Classifier"))}
     assert names <= kept
 
@@ -118,7 +118,7 @@ def test_a_model_that_learns_in_steps_goes_on_after_loading(path):
         (dualgap.SVC, "not fitted"),
         (lambda: svm.SVC().fit(zoo.X, zoo.TWO), "SVC of sklearn"),
         (lambda: StandardScaler().fit(zoo.X), "not one of dualgap's"),
-        (lambda: make_pipeline(PCA(), dualgap.SVC()).fit(zoo.X, zoo.TWO), "PCA"),
+        (lambda: make_pipeline(PCA(), dualgap.SVC()).fit(zoo.X, zoo.TWO), "PCA.*skops"),
         (lambda: dualgap.SVC(kernel=lambda a, b: a @ b.T).fit(zoo.X, zoo.TWO), "callable kernel"),
         (lambda: GridSearchCV(svm.SVC(), {}, refit=False).fit(zoo.X, zoo.TWO), "refit=True"),
         (lambda: {"a": 1}, "not one of dualgap's"),
@@ -152,7 +152,7 @@ def test_changed_and_foreign_files_are_refused(change, message, path):
 
 @pytest.mark.parametrize("name", zoo.MODELS)
 def test_every_array_is_checked_against_the_rest_behind_the_checksum(name, path):
-    tree, arrays = container.read(KEPT / f"{name}.dualgap")
+    tree, arrays = container.read(zoo.KEPT[name])
     for key, array in arrays.items():
         container.write(path, tree, arrays | {key: array[None]})
         with pytest.raises(InputError, match="damaged"):
@@ -172,7 +172,7 @@ def test_every_array_is_checked_against_the_rest_behind_the_checksum(name, path)
     ],
 )
 def test_inconsistent_files_are_refused(name, old, new, message, path):
-    tree, arrays = container.read(KEPT / f"{name}.dualgap")
+    tree, arrays = container.read(zoo.KEPT[name])
     container.write(path, json.loads(json.dumps(tree).replace(old, new)), arrays)
     with pytest.raises(InputError, match=message):
         dualgap.load(path)

@@ -222,6 +222,30 @@ def test_backslashes_and_single_quotes_are_text_wherever_they_can_be(tmp_path, c
     assert table_of(tmp_path, content, names=("y",)).columns[0].texts() == cells
 
 
+ARFF = """% A comment
+@RELATION	my data
+@attribute	größe numeric
+@attribute 'weight' integer
+@attribute kind {b, 'Ärger'} % the class
+@data
+1.5, 1234.5, Ärger
+{0 -2.25, 1 22}
+
+?,3000.25,'b'
+0.5,4.5,"Ärger"
+"""
+
+
+def test_arff(tmp_path):
+    table = table_of(tmp_path, ARFF)
+    assert_clean(table)
+    assert table.lines.tolist() == [7, 8, 10, 11]
+    assert [column.is_categorical for column in table.columns] == [False, False, True]
+    head = '@relation r\n@attribute t string\n@attribute d date "yyyy-MM-dd"\n@data\n'
+    table = table_of(tmp_path, head + "'it\\'s, so',2024-01-31")
+    assert [column.texts() for column in table.columns] == [["it's, so"], ["2024-01-31"]]
+
+
 def test_workbook(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["A cover sheet"])
@@ -305,6 +329,9 @@ def test_a_comma_in_a_name_casts_no_doubt_on_numbers(tmp_path):
         ("a,b\n1,5,x\n2,5,y\n", "t.csv", "line 2: expected 2 cells, not 3"),
         ("1,2\n3,4,5\n6,7,8\n9,1,2\n", "t.csv", "line 1: expected 3 cells, not 2"),
         ('a,b\n1,"x"\n2,"y\n3,z\n', "t.csv", "line 3: a quote is not closed"),
+        (ARFF + "1,2,c", "t", r"line 12: not valid ARFF .bad nominal value"),
+        (ARFF + "x,2,b", "t", r"line 12: not valid ARFF .bad numerical value"),
+        (ARFF.replace("'}", "'"), "t", "line 5: the list of values is not closed"),
         (CLEAN, "t.parquet", "cannot be read as Parquet"),
         (CLEAN, "t.xlsx", "cannot be read as a workbook"),
         (CLEAN, "t.xls", "save it as xlsx"),

@@ -17,11 +17,11 @@ from dualgap.core.errors import InputError
 from dualgap.tables.arrow import table_of
 from dualgap.tables.cells import category_key, readings
 from dualgap.tables.encoder import MAX_CATEGORIES, Encoder
-from dualgap.tables.inference import choose_columns, describe
+from dualgap.tables.folds import folds
+from dualgap.tables.inference import Hints, choose_columns, describe
 from dualgap.tables.schema import ABSENT, UNSEEN
 from dualgap.tables.scores import ClassScore, ErrorScore
 from dualgap.tables.target import describe_target
-from dualgap.tables.training import folds
 
 rng = np.random.default_rng(0)
 
@@ -90,31 +90,31 @@ def test_columns_that_cannot_help_are_left_out():
             "sent": [f"Mar {k % 3 + 1}, 2020" for k in range(n)],
         }
     )
-    features, left_out = choose_columns(table, range(14))
+    features, left_out = choose_columns(table, Hints())
     assert left_out == {
         "k": "row number",
         **dict.fromkeys(["CustomerId", "name", "ticket", "__index_level_0__", "uid"], "identifier"),
-        **dict.fromkeys(["born", "sent"], "dates"),
         "site": "constant",
         "blank": "empty",
     }
-    assert [c.categories for c in features.columns] == [None, None, ("0", "1", "2", "3+"), ("x",)]
-    assert choose_columns(table, [0], forced=[0])[1] == {}
+    kinds = ["dates", "numbers", "numbers", "categories", "categories", "dates"]
+    assert [column.kind for column in features.columns] == kinds
+    assert "k" not in choose_columns(table, Hints(use={0}))[1]
 
 
 def test_numbers_may_carry_one_unit():
     table = column([f"{k}.5 mm" for k in range(20)] + ["?"])
-    features, _ = choose_columns(table, [0])
-    assert features.read(column(["3 mm", "4"]), None).tolist() == [[3], [4]]
+    features, _ = choose_columns(table, Hints())
+    assert features.read(column(["3 mm", "4"])).tolist() == [[3], [4]]
     with pytest.raises(InputError, match="'3 cm' is not a number"):
-        features.read(column(["3 cm"]), None)
+        features.read(column(["3 cm"]))
 
 
 @pytest.mark.parametrize("spelling", ["({})", "{}-", "(${})"])
 def test_a_bookkeepers_minus(spelling):
     values = np.arange(-20, 20) / 4
     table = column([spelling.format(-value) if value < 0 else value for value in values])
-    assert choose_columns(table, [0])[0].read(table, None)[:, 0].tolist() == values.tolist()
+    assert choose_columns(table, Hints())[0].read(table)[:, 0].tolist() == values.tolist()
 
 
 @pytest.mark.parametrize(
@@ -122,7 +122,7 @@ def test_a_bookkeepers_minus(spelling):
 )
 def test_a_suffix_on_some_numbers_only_is_not_a_unit(others):
     with pytest.raises(InputError, match="'5k' is not a number"):
-        choose_columns(column(["5k", *others]), [0])
+        choose_columns(column(["5k", *others]), Hints())
 
 
 @pytest.mark.parametrize("decimal", [".", ",", None])
@@ -148,9 +148,9 @@ def test_names_match_across_case_spaces_and_underscores():
 def test_a_word_among_measurements_is_an_error_unless_it_is_declared_missing():
     table = column([*np.arange(30) / 7, "about 3"])
     with pytest.raises(InputError, match="row 30, column 'x': 'about 3' is not a number"):
-        choose_columns(table, [0])
-    features, _ = choose_columns(table, [0], missing=("about 3",))
-    assert np.isnan(features.read(table, None)[30, 0])
+        choose_columns(table, Hints())
+    features, _ = choose_columns(table, Hints(missing=("about 3",)))
+    assert np.isnan(features.read(table)[30, 0])
 
 
 @pytest.mark.parametrize(
@@ -205,6 +205,7 @@ def test_scores_add_up_over_batches():
     assert classes.summary() == {
         "accuracy": metrics.accuracy_score(y, predicted),
         "balanced_accuracy": pytest.approx(metrics.balanced_accuracy_score(y, predicted)),
+        "f1_macro": pytest.approx(metrics.f1_score(y, predicted, average="macro")),
         "confusion": metrics.confusion_matrix(y, predicted).tolist(),
         "rows_of_new_classes": 0,
     }
@@ -219,8 +220,30 @@ def test_scores_add_up_over_batches():
 
 @given(st.lists(st.integers(0, 3), min_size=2).map(np.array))
 def test_folds_hold_out_each_row_once_and_share_each_class(y):
-    splits = folds(y, 5)
+    splits = list(folds(y, 5))
     assert sorted(np.concatenate([test for _, test in splits])) == list(range(len(y)))
     assert all(sorted([*train, *test]) == list(range(len(y))) for train, test in splits)
     shares = np.array([np.bincount(y[test], minlength=4) for _, test in splits])
     assert np.ptp(shares, axis=0).max() <= 1
+
+
+def test_scores_of_two_classes_are_those_of_the_rarer():
+    y, ranking = (rng.random(100) < 0.7).astype(int), rng.normal(size=100)
+    ranking += y
+    predicted, score = (ranking > 0).astype(int), ClassScore(("rare", "common"))
+    for part in (slice(30), slice(30, None)):
+        score.add(y[part], predicted[part], ranking[part])
+    assert [score.summary()[name] for name in ("auc", "f1", "average_precision")] == pytest.approx(
+        [
+            metrics.roc_auc_score(y, ranking),
+            metrics.f1_score(y, predicted, pos_label=0),
+            metrics.average_precision_score(y, -ranking, pos_label=0),
+        ]
+    )
+
+
+@given(st.lists(st.integers(0, 9), min_size=2).filter(lambda g: len(set(g)) > 1).map(np.array))
+def test_folds_keep_groups_together(groups):
+    splits = list(folds(np.arange(len(groups)) % 2, 5, groups=groups))
+    assert sorted(np.concatenate([test for _, test in splits])) == list(range(len(groups)))
+    assert all(len(test) and set(groups[test]).isdisjoint(groups[train]) for train, test in splits)

@@ -5,8 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from dualgap.plot import save_fit_summary
 from dualgap.tables.dataset import Dataset
 from dualgap.tables.model import TableModel
@@ -15,10 +13,12 @@ from dualgap.tables.model import TableModel
 def draw(path: Path, model: TableModel, data: Dataset) -> None:
     """Write the picture that suits `model` to `path`, with the target as it was typed."""
     if model.target.categories is None:
-        estimator, y = _in_the_targets_units(model), data.y
+        estimator, y = _in_the_targets_units(model), data.ys[0]
+    elif data.finds_anomalies:
+        estimator, y = model.estimator, None
     else:
-        labels = np.array(model.target.categories, object)
-        estimator, y = copy(model.estimator).adopt(classes_=labels), labels[data.y]
+        estimator = copy(model.estimator).adopt(classes_=model.classes_)
+        y = model.spelled(data.ys[0])
     names = model.feature_names()
     numbers = len(model.encoder.numeric_)
     names[:numbers] = [f"{name} (scaled)" for name in names[:numbers]]

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, compress
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,11 @@ from dualgap.cli.saved_model import Batch
 from dualgap.core.arrays import Rows
 from dualgap.core.errors import InputError
 from dualgap.tables.cells import quoted
+from dualgap.tables.model import TableModel
 from dualgap.tables.schema import UNSEEN, Columns
-from dualgap.tables.scores import new_score
+from dualgap.tables.scores import Scores
 from dualgap.tables.small_jobs import uncompiled_if_small
+from dualgap.tables.target import Label
 
 
 @dataclass(frozen=True)
@@ -31,58 +33,92 @@ def write_predictions(
     batches: Iterable[Batch], extras: Extras, output: Output, tell: Callable[[str], None]
 ) -> dict[str, Any]:
     """Write one row of results per row, and return the summary that `--json` prints."""
-    rows, score = 0, None
+    rows, scores = 0, None
     notes: list[str] = []
     unseen: Counter[str] = Counter()
     for batch in batches:
-        model = batch.model
-        encoded = model.encode(batch.X)
-        vectors = len(getattr(model.estimator, "support_", ()))
-        predicted = uncompiled_if_small(model.predict_encoded, encoded, vectors)
-        output.write(_columns(batch, encoded, predicted, extras))
-        score = score or new_score(model.target)
-        if batch.y is not None:
-            present = model.target.is_present(batch.y)
-            score.add(batch.y[present], predicted[present])
-        if isinstance(model.features, Columns):
-            for column, values in zip(model.features.columns, batch.X.T, strict=True):
-                if column.categories is not None:
+        parts, encoded = batch.model.parts, batch.model.encode(batch.X)
+        predictions = [_small(part.predict_encoded, part, encoded) for part in parts]
+        output.write(_results(batch, encoded, predictions, extras))
+        scores = scores or Scores([part.target for part in parts])
+        rankings = [
+            _small(part.estimator.decision_function, part, encoded)
+            if y is not None and part.is_binary
+            else None
+            for part, y in zip(parts, batch.ys, strict=True)
+        ]
+        scores.add(batch.ys, predictions, rankings)
+        if isinstance(features := batch.model.features, Columns):
+            plain = features.without_terms(batch.X)
+            for column, values in zip(features.columns, plain.T, strict=True):
+                if column.kind == "categories":
                     unseen[column.name] += int((values == UNSEEN).sum())
         notes += batch.table.notes
-        rows += len(predicted)
+        rows += len(batch.table)
         tell(f"Predicted {rows:,} rows")
-    assert score is not None  # a file has at least one batch
+    assert scores is not None  # a file has at least one batch
     notes += [
         f"Rows whose {quoted(name)} is a category that training never saw: {count:,}."
         for name, count in (+unseen).items()
     ]
+    classes = {target.name: target.categories for target in scores.targets}
     return {
         "rows": rows,
-        "classes": model.target.categories,
-        "scored_rows": score.rows,
-        "score": score.summary() if score.rows else None,
+        "classes": classes if len(classes) > 1 else scores.targets[0].categories,
+        "scored_rows": scores.rows,
+        "score": scores.summary() if scores.rows else None,
         "notes": notes + output.notes(),
     }
 
 
-def _columns(batch: Batch, encoded: Rows, predicted: np.ndarray, extras: Extras) -> Results:
-    estimator, classes = batch.model.estimator, batch.model.target.categories
-    results = {"prediction": predicted if classes is None else np.array(classes, object)[predicted]}
+def _small(method: Any, part: TableModel, encoded: Rows) -> np.ndarray:
+    return uncompiled_if_small(method, encoded, len(getattr(part.estimator, "support_", ())))
+
+
+def _results(batch: Batch, X: Rows, predictions: list[np.ndarray], extras: Extras) -> Results:
+    """Return the columns to write. With several targets, each name says which it is about."""
+    parts = batch.model.parts
+    endings = [f"_{part.target.name}" if len(parts) > 1 else "" for part in parts]
+    results: dict[str, np.ndarray] = {}
+    if isinstance(parts[0].target, Label):
+        labels = [part.target.name for part in parts]
+        sets = [",".join(compress(labels, row)) for row in np.transpose(predictions).tolist()]
+        results["prediction"] = np.array(sets, object)
+    else:
+        for part, ending, predicted in zip(parts, endings, predictions, strict=True):
+            results[f"prediction{ending}"] = part.spelled(predicted)
+    classifiers = [
+        pair for pair in zip(parts, endings, strict=True) if hasattr(pair[0], "classes_")
+    ]
     if extras.probabilities:
-        if classes is None or not hasattr(estimator, "predict_proba"):
+        if not (classifiers and hasattr(classifiers[0][0], "predict_proba")):
             raise InputError("This model has no probabilities: train a classifier --probability.")
-        names = [f"probability_{name}" for name in classes]
-        results |= zip(names, estimator.predict_proba(encoded).T, strict=True)
+        for part, ending in classifiers:
+            results |= _probabilities(part, X, f"probability{ending}")
     if extras.decision:
-        if classes is None:
+        if not classifiers:
             raise InputError("A regression has no decision values beyond its predictions.")
-        values = estimator.decision_function(encoded).reshape(len(predicted), -1)
-        names = [f"decision_{name}" for name in classes] if len(classes) > 2 else ["decision"]
-        if len(classes) > 2 and getattr(estimator, "decision_function_shape", None) == "ovo":
-            names = [f"decision_{a}_vs_{b}" for a, b in combinations(classes, 2)]
-        results |= zip(names, values.T, strict=True)
+        for part, ending in classifiers:
+            results |= _decisions(part, X, f"decision{ending}")
     kept = {}
     for position in map(batch.table.find, extras.keep):
         name = batch.table.names[position]
         kept[f"{name} (input)" if name in results else name] = batch.table.columns[position]
     return {**kept, **results}
+
+
+def _probabilities(part: TableModel, X: Rows, stem: str) -> dict[str, np.ndarray]:
+    columns = part.estimator.predict_proba(X).T
+    if isinstance(part.target, Label):
+        return {stem: columns[1]}
+    return dict(zip((f"{stem}_{label}" for label in part.classes_), columns, strict=True))
+
+
+def _decisions(part: TableModel, X: Rows, stem: str) -> dict[str, np.ndarray]:
+    values = part.estimator.decision_function(X)
+    if part.is_binary:
+        return {stem: values}
+    names = [f"{stem}_{label}" for label in part.classes_]
+    if getattr(part.estimator, "decision_function_shape", None) == "ovo":
+        names = [f"{stem}_{a}_vs_{b}" for a, b in combinations(part.classes_, 2)]
+    return dict(zip(names, values.T, strict=True))

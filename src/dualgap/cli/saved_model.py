@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import is_regressor
+from sklearn.base import is_outlier_detector, is_regressor
 from sklearn.pipeline import Pipeline
 
 import dualgap
@@ -21,18 +21,19 @@ from dualgap.files.models.container import is_container
 from dualgap.files.reader import Format, read_batches, read_table
 from dualgap.problems.certificate import Certificate
 from dualgap.tables.cells import quoted
-from dualgap.tables.model import TableModel
-from dualgap.tables.schema import UNSEEN, Column, Columns, Indexed
+from dualgap.tables.indexed import Indexed
+from dualgap.tables.model import BaseTableModel, Head, TableModel, of_heads
+from dualgap.tables.schema import UNSEEN, Column, Columns
 from dualgap.tables.table import Table
 
 
 class Batch(NamedTuple):
-    """Rows of a file, with their features before preprocessing, and their target if it is there."""
+    """Rows of a file, with their features before preprocessing, and each target that is there."""
 
     table: Table
-    model: TableModel
+    model: BaseTableModel
     X: Rows
-    y: np.ndarray | None
+    ys: list[np.ndarray | None]
 
 
 class SavedModel:
@@ -63,59 +64,80 @@ class SavedModel:
         if not hasattr(self.saved, "certificate_") and hasattr(self.saved, "model_"):
             raise InputError("A LIBSVM model cannot be certified: its file does not record C.")
         table = read_table(path, self._expecting(told))
-        _, model, X, y = self._read(self._suited_to(iter([table]))[0], table)
-        estimator, classes = model.estimator, getattr(model.estimator, "classes_", None)
-        if classes is None and not is_regressor(estimator):
-            return dualgap.certify(estimator, model.encode(X), None)
-        if y is None:
+        _, model, X, ys = self._read(self._suited_to(iter([table]))[0], table)
+        parts = model.parts
+        if is_outlier_detector(parts[0].estimator):
+            return dualgap.certify(parts[0].estimator, model.encode(X), None)
+        known = [y for y in ys if y is not None]
+        if len(known) < len(parts):
             raise InputError(f"{path} needs the column that was predicted; --target names it.")
-        if classes is not None and (y == UNSEEN).any():
-            line = table.lines[(y == UNSEEN).argmax()]
-            raise InputError(
-                f"{path}, {table.unit} {line}: the model was not trained on this class."
-            )
-        present = model.target.is_present(y)
-        y = (y[present] - model.offset) / model.scale if classes is None else classes[y[present]]
-        try:
-            return dualgap.certify(estimator, model.encode(X[present]), y)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from error
+        pairs = list(zip(parts, known, strict=True))
+        present = np.all([part.target.is_present(y) for part, y in pairs], axis=0)
+        table, X = table.select(present), model.encode(X[present])
+        return Certificate.join([_certify(part, table, X, y[present]) for part, y in pairs])
 
     def _expecting(self, told: Format) -> Format:
         names = tuple(getattr(self.saved, "feature_names_in_", ()))
-        features = getattr(self.saved, "features", None)
+        features = getattr(_table_encoder(self.saved), "columns_", None)
+        features = getattr(self.saved, "features", features)
         if isinstance(features, Columns) and features.has_header:
-            names = tuple(column.name for column in features.columns)
+            names = tuple(column.name for column in features.all)
         elif isinstance(features, Columns) and told.has_header is None:
             told = replace(told, has_header=False)  # a wrong guess would lose the first row
         return replace(told, names=names)
 
-    def _suited_to(self, tables: Iterator[Table]) -> tuple[TableModel, Iterator[Table]]:
+    def _suited_to(self, tables: Iterator[Table]) -> tuple[BaseTableModel, Iterator[Table]]:
         """Return the model as one of these `tables`, and all of them again."""
         model, table = self.saved, next(tables)
         seen, first_index = [table], self.first_index
-        if not isinstance(model, TableModel):
+        if not isinstance(model, BaseTableModel):
             position = None if self.target is None else table.find(self.target)
             if table.indexed is not None and first_index is None:
                 first_index = _first_index(seen, tables, model.n_features_in_)
             model = _around(model, table, position, first_index or 0)
 
-        def told(column: Column) -> Column:
+        def told(column: Any) -> Any:
             return replace(column, missing=column.missing + self.missing)
 
         features = model.features
         if isinstance(features, Columns):
-            features = replace(features, columns=tuple(map(told, features.columns)))
-        return replace(model, features=features, target=told(model.target)), chain(seen, tables)
+            features = features.changed(told)
+        heads = [Head(told(p.target), p.estimator, p.offset, p.scale) for p in model.parts]
+        return of_heads(features, model.encoder, heads), chain(seen, tables)
 
-    def _read(self, model: TableModel, table: Table) -> Batch:
+    def _read(self, model: BaseTableModel, table: Table) -> Batch:
+        if table.date_order is None:
+            table = replace(
+                table, date_order=getattr(_table_encoder(self.saved), "date_order", None)
+            )
         X = model.read(table)
-        if not isinstance(self.saved, TableModel):
+        if not isinstance(self.saved, BaseTableModel) and not _table_encoder(self.saved):
             _check_complete(model, table, X)
-        if self.target is not None:
-            return Batch(table, model, X, model.target.read(table, table.find(self.target)))
-        unknown = not model.target.name and table.indexed is None
-        return Batch(table, model, X, None if unknown else model.read_target(table))
+        if self.target is None:
+            return Batch(table, model, X, model.read_targets(table))
+        if len(model.parts) > 1:
+            raise InputError("This model has several targets, found by name: leave out --target.")
+        return Batch(table, model, X, [model.parts[0].target.read(table, table.find(self.target))])
+
+
+def _certify(part: TableModel, table: Table, X: Rows, y: np.ndarray) -> Certificate:
+    if is_regressor(part.estimator):
+        y = (y - part.offset) / part.scale
+    elif (y == UNSEEN).any():
+        place = f"{table.source}, {table.unit} {table.lines[(y == UNSEEN).argmax()]}"
+        raise InputError(f"{place}: the model was not trained on this class.")
+    else:
+        y = part.estimator.classes_[y]
+    try:
+        return dualgap.certify(part.estimator, X, y)
+    except InputError as error:
+        raise InputError(f"{table.source}: {error}") from error
+
+
+def _table_encoder(saved: Any) -> Any:
+    """Return the `TableEncoder` in a pipeline, if there is one."""
+    steps = saved.named_steps.values() if isinstance(saved, Pipeline) else ()
+    return next((step for step in steps if hasattr(step, "columns_")), None)
 
 
 def _first_index(seen: list[Table], others: Iterator[Table], n_features: int) -> int:
@@ -134,7 +156,11 @@ def _around(saved: Any, table: Table, target: int | None, first_index: int) -> T
         encoder, estimator = saved[:-1] if len(saved) > 1 else None, saved[-1]
     count = saved.n_features_in_
     features: Columns | Indexed
-    if table.indexed is not None:
+    if first := _table_encoder(saved):
+        features = first.columns_
+        steps = [(name, first.encoder_ if step is first else step) for name, step in saved.steps]
+        encoder = Pipeline(steps[:-1])
+    elif table.indexed is not None:
         if count > 2**24:
             raise InputError(f"This model has {count:,} features; use dualgap svm-predict.")
         features = Indexed(np.arange(count) + first_index, encoder is not None and count <= 10_000)
@@ -149,13 +175,14 @@ def _around(saved: Any, table: Table, target: int | None, first_index: int) -> T
                 f"{len(columns)}. --target names a column that is not one."
             )
         features = Columns(columns, len(table.names), False)
+    name = "" if table.indexed is None else table.names[0]
     classes = None
     if not is_regressor(estimator):
         classes = tuple(map(str, getattr(estimator, "classes_", (-1, 1))))
-    return TableModel(features, Column("", target or 0, classes), encoder, estimator)
+    return TableModel(features, Column(name, target or 0, classes), encoder, estimator)
 
 
-def _check_complete(model: TableModel, table: Table, X: Rows) -> None:
+def _check_complete(model: BaseTableModel, table: Table, X: Rows) -> None:
     """Refuse what only the preprocessing of `dualgap train` can handle."""
     if isinstance(model.features, Indexed):
         indices, (first, last) = table.indexed.indices, model.features.indices[[0, -1]]

@@ -7,7 +7,8 @@ from typing import Any
 
 from dualgap.problems.certificate import Certificate
 from dualgap.tables.dataset import Dataset
-from dualgap.tables.schema import Indexed
+from dualgap.tables.indexed import Indexed
+from dualgap.tables.model import BaseTableModel, TableModel
 
 
 def as_json(summary: dict[str, Any]) -> str:
@@ -16,6 +17,8 @@ def as_json(summary: dict[str, Any]) -> str:
     def finite(value: Any) -> Any:
         if isinstance(value, dict):
             return {key: finite(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(finite, value))
         return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
     return json.dumps(finite(summary), indent=2, default=lambda number: number.item())
@@ -28,43 +31,58 @@ def of_certificate(certificate: Certificate) -> dict[str, Any]:
 
 
 def of_training(
-    data: Dataset, estimator: Any, tuned: bool, held_out: dict[str, Any], output: Path | None
+    data: Dataset, model: BaseTableModel, tuned: bool, held_out: dict[str, Any], output: Path | None
 ) -> dict[str, Any]:
     """Return what was read, what was fitted, and how good that is."""
+    each = [_of_target(data, part, tuned) for part in model.parts]
     return {
         "read": {
             "file": data.source,
-            "rows": len(data.y) + data.rows_without_target,
+            "rows": len(data) + data.rows_without_target,
             "rows_without_target": data.rows_without_target,
-            **_of_features(data),
+            **_of_features(data, model),
             "left_out": data.left_out,
             "notes": data.notes,
         },
-        "task": data.task,
-        "target": data.target.name,
-        "classes": data.target.categories,
+        **(each[0] if len(each) == 1 else {"targets": each}),
+        "held_out": held_out,
+        "certificate": of_certificate(model.certificate_),
+        "saved": output and str(output),
+    }
+
+
+def _of_target(data: Dataset, part: TableModel, tuned: bool) -> dict[str, Any]:
+    estimator = part.estimator
+    return {
+        "task": data.task(part.target),
+        "target": part.target.name,
+        "classes": part.target.categories,
         "model": {
             "name": type(estimator).__name__,
             "parameters": estimator.get_params(),
             "tuned": tuned,
             "support_vectors": len(estimator.support_) if hasattr(estimator, "support_") else None,
         },
-        "held_out": held_out,
-        "certificate": of_certificate(estimator.certificate_),
-        "saved": output and str(output),
     }
 
 
-def _of_features(data: Dataset) -> dict[str, Any]:
-    if isinstance(data.features, Indexed):
-        return {"format": "libsvm", "features": data.X.shape[1], "sparse": not data.features.dense}
-    columns = data.features.columns
-    gaps = ((~c.is_present(values)).sum() for c, values in zip(columns, data.X.T, strict=True))
+def _of_features(data: Dataset, model: BaseTableModel) -> dict[str, Any]:
+    features = data.features
+    if isinstance(features, Indexed):
+        return {"format": "libsvm", "features": data.X.shape[1], "sparse": not features.dense}
+    columns: Any = features.columns
+    pairs = zip(columns, features.without_terms(data.X).T, strict=True)
+    gaps = {column.name: int((~column.is_present(values)).sum()) for column, values in pairs}
+    dates = {column.name: ["trend"] for column in columns if column.kind == "dates"}
+    for k, cycle in model.encoder.cycles_:
+        dates[columns[k].name].append(cycle)
     return {
         "format": "table",
-        "columns": data.features.width,
-        "has_header": data.features.has_header,
-        "numbers": [c.name for c in columns if c.categories is None],
-        "categories": {c.name: len(c.categories) for c in columns if c.categories is not None},
-        "missing": {c.name: int(count) for c, count in zip(columns, gaps, strict=True) if count},
+        "columns": features.width,
+        "has_header": features.has_header,
+        "numbers": [c.name for c in columns if c.kind == "numbers"],
+        "categories": {c.name: len(c.categories) for c in columns if c.kind == "categories"},
+        "dates": dates,
+        "text": {text.name: sum(map(len, text.vocabularies)) for text in features.texts},
+        "missing": {name: count for name, count in gaps.items() if count},
     }

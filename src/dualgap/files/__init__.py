@@ -16,9 +16,9 @@ def save(model: Any, path: str | os.PathLike[str], *, format: str = "dualgap") -
     Parameters
     ----------
     model : estimator
-        One of dualgap's estimators, alone or at the end of a `Pipeline` of scikit-learn's
-        `StandardScaler`, `MinMaxScaler`, `MaxAbsScaler`, `RobustScaler` and `Normalizer`; a fitted
-        search, whose best model is saved; or a model that `load` returned.
+        One of dualgap's estimators, alone or at the end of a `Pipeline` of `TableEncoder` and
+        scikit-learn's `StandardScaler`, `MinMaxScaler`, `MaxAbsScaler`, `RobustScaler` and
+        `Normalizer`; a fitted search, whose best model is saved; or a model that `load` returned.
     path : path-like
     format : {"dualgap", "libsvm"}, default="dualgap"
         `"libsvm"` is the text that `svm-train` writes, for a kernel model with numbered classes.

@@ -1,11 +1,12 @@
 """Any file of rows, as batches of a `Table`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 
 from dualgap.core.errors import InputError
+from dualgap.files.arff import looks_like_arff, read_arff
 from dualgap.files.libsvm import data as libsvm
 from dualgap.files.sheets.delimited import read_delimited
 from dualgap.files.sheets.workbook import read_workbook
@@ -24,6 +25,7 @@ class Format:
     decimal: str | None = None
     has_header: bool | None = None
     sheet: str | None = None
+    date_order: str | None = None
     names: tuple[str, ...] = ()  # some that the header should hold
     keeps_empty_rows: bool = False  # those inside the data; a blank line is never a row
 
@@ -35,6 +37,10 @@ def read_table(path: Path, told: Format) -> Table:
 
 def read_batches(path: Path, told: Format) -> Iterator[Table]:
     """Yield the rows of `path` in order, in one or more batches of bounded size."""
+    return (replace(table, date_order=told.date_order) for table in _batches(path, told))
+
+
+def _batches(path: Path, told: Format) -> Iterator[Table]:
     suffix = path.suffix.lower()
     if suffix in (".xls", ".ods"):
         raise InputError(f"{path}: this kind of workbook cannot be read; save it as xlsx or CSV.")
@@ -50,6 +56,8 @@ def read_batches(path: Path, told: Format) -> Iterator[Table]:
     else:
         lines = read_lines(path, told.encoding)
         head = list(islice(lines, 100))
+        if told.separator is None and looks_like_arff(head):
+            return read_arff(str(path), chain(head, lines))
         if told.separator is None and libsvm.looks_like_libsvm(head):
             return libsvm.read_batches(str(path), chain(head, lines), labelled=False)
         sheet = read_delimited(str(path), head, lines, told.separator, told.names)

@@ -5,6 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+import scipy.sparse as sp
 
 from dualgap.core.arrays import Floats, Indices, Mask
 from dualgap.core.errors import InputError
@@ -44,6 +46,19 @@ class ArrowSeries(Series):
             values = np.where(np.isin(values, exact), np.nan, values)
         return values.astype(float, copy=False)
 
+    def days(self) -> Floats | None:
+        values, kind = self.values, self.values.type
+        if not (pa.types.is_timestamp(kind) or pa.types.is_date(kind)):
+            return None
+        if getattr(kind, "tz", None):
+            values = pc.local_timestamp(values)
+        moments = values.to_numpy().astype("datetime64[us]")
+        return (moments - np.datetime64(0, "us")) / np.timedelta64(1, "D")
+
+    @property
+    def is_categorical(self) -> bool:
+        return pa.types.is_dictionary(self.values.type)
+
     def factorize(self) -> tuple[list[str], Indices]:
         values, kind = self.values, self.values.type
         if pa.types.is_dictionary(kind):  # it may list values that no row has
@@ -57,17 +72,29 @@ class ArrowSeries(Series):
         return [_text(cell) for cell in cells], encoded.indices.to_numpy()
 
 
+def is_table(rows: Any) -> bool:
+    """Tell whether `rows` has named columns, as `table_of` needs."""
+    return hasattr(rows, "columns") or (isinstance(rows, Mapping) and not sp.issparse(rows))
+
+
 def table_of(frame: Any) -> Table:
-    """Return a pandas or polars data frame, or a dict of columns, as a table."""
+    """Return a pandas or polars data frame, a dict of columns or a dict of one row as a table."""
+    if isinstance(frame, Mapping) and not any(map(_is_column, frame.values())):
+        frame = {name: [cell] for name, cell in frame.items()}
     labels = list(frame if isinstance(frame, Mapping) else frame.columns)
     names = tuple(map(str, labels))
     if len(set(names)) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
         raise InputError(f"The table has several columns named {twice!r}.")
-    columns = tuple(ArrowSeries.of(frame[label]) for label in labels)
-    if len(set(map(len, columns))) != 1:
+    cells = [frame[label] for label in labels]
+    if not all(map(_is_column, cells)) or len(set(map(len, cells))) != 1:
         raise InputError("The table needs one or more columns, all of one length.")
+    columns = tuple(map(ArrowSeries.of, cells))
     return Table("The table", names, columns, np.arange(len(columns[0])), unit="row")
+
+
+def _is_column(cells: Any) -> bool:
+    return hasattr(cells, "__len__") and not isinstance(cells, str | bytes)
 
 
 def _decoded(chunk: Any) -> Any:

@@ -1,14 +1,18 @@
-"""What each column of a training table holds: numbers, categories, or nothing to learn from."""
+"""What each column of a training table holds: numbers, categories, dates, text, or nothing."""
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
+from dataclasses import dataclass
 
 import numpy as np
 
+from dualgap.core.arrays import Floats
 from dualgap.core.errors import InputError
-from dualgap.tables.cells import MISSING, MISSING_NUMBER, category_key, readings
-from dualgap.tables.schema import Column, Columns
+from dualgap.tables.cells import MISSING, MISSING_NUMBER, category_key, quoted, readings
+from dualgap.tables.dates import DateColumn, find_order, holds_dates
+from dualgap.tables.free_text import TextColumn, mean_words
+from dualgap.tables.schema import Column, Columns, Feature
 from dualgap.tables.table import Table
 
 _ID_NAME = re.compile(
@@ -16,36 +20,46 @@ _ID_NAME = re.compile(
     r"|[a-z]I[dD]$|^__index_level_\d+__$|^level_0$"  # the last two are pandas' row labels
 )
 _MEASURE = re.compile(r"[-+]?[\d.,]++ ?+(\D{1,12})")
-_DATE = re.compile(
-    r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d\d){1,2}|\d\d?[- ][^\W\d]{3,9}[- ]\d{2,4}"
-    r"|[^\W\d]{3,9}\.? \d\d?, \d{4})([ T]\d\d?:\d\d.*)?"
-)
+_MIN_WORDS = 2.5  # of free text, on average; fewer are likely a name or a code
+_MAX_PHRASES = 100  # that can be categories, however long they are
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user says about the columns, each by its position."""
+
+    drop: frozenset[int] = frozenset()
+    use: frozenset[int] = frozenset()
+    categorical: frozenset[int] = frozenset()
+    text: frozenset[int] = frozenset()
+    missing: tuple[str, ...] = ()  # more spellings of a missing value, in lower case
 
 
 def choose_columns(
-    table: Table,
-    candidates: Sequence[int],
-    categorical: Collection[int] = (),
-    forced: Collection[int] = (),
-    missing: tuple[str, ...] = (),
+    table: Table, hints: Hints, others: Collection[int] = ()
 ) -> tuple[Columns, dict[str, str]]:
-    """Return the `candidates` that can be features, and why each of the others is left out.
-
-    The `categorical` and the `forced` ones are never left out.
-    """
-    columns, left_out = [], {}
-    for position in candidates:
-        column = describe(table, position, missing, position in categorical)
-        wanted = position in forced or position in categorical
-        why_not = _why_not_numbers if column.categories is None else _why_not_text
-        if not wanted and (reason := why_not(table, column)):
-            left_out[column.name] = reason
+    """Return the features among all columns but the `others`, and why any are left out."""
+    columns, texts, left_out = [], [], {}
+    for position, name in enumerate(table.names):
+        if position in others or position in hints.drop:
+            continue
+        column = _describe_feature(table, position, hints)
+        wanted = position in hints.use or position in hints.categorical
+        if reason := _why_not(table, column, wanted):
+            left_out[name] = reason
+        elif isinstance(column, TextColumn):
+            texts.append(column)
         else:
             columns.append(column)
+    if not columns and not texts:
+        reasons = "".join(f" {quoted(name)}: {why}." for name, why in list(left_out.items())[:9])
+        cure = " --use keeps a column." if left_out else ""
+        raise InputError(f"{table.source} has no column to learn from.{reasons}{cure}")
     width = len(table.names)
-    if left_out.get(table.names[-1]) == "empty" and not table.has_header:
+    if left_out.get(table.names[-1]) == "empty" and not table.has_header and table.unit == "line":
         width -= 1  # each line ends in a separator
-    return Columns(tuple(columns), width, table.has_header), left_out
+    left_out |= {table.names[k]: "dropped" for k in sorted(hints.drop) if k not in others}
+    return Columns(tuple(columns), width, table.has_header, tuple(texts)), left_out
 
 
 def describe(table: Table, position: int, missing: tuple[str, ...], categorical: bool) -> Column:
@@ -53,12 +67,48 @@ def describe(table: Table, position: int, missing: tuple[str, ...], categorical:
 
     In a column that is said to be `categorical`, words such as NA are categories too.
     """
-    if not categorical and _holds_numbers(table, position, missing):
+    numbers = None if categorical else _as_numbers(table, position, missing)
+    return numbers or _as_categories(table, position, missing, categorical)
+
+
+def _describe_feature(table: Table, position: int, hints: Hints) -> Feature:
+    missing, series = hints.missing, table.columns[position]
+    if position in hints.text:
+        return TextColumn.of(table, position, missing)
+    if position in hints.categorical:
+        return _as_categories(table, position, missing, True)
+    numbers = None if series.days() is not None else _as_numbers(table, position, missing)
+    if numbers and not _may_be_compact_dates(table, numbers):
+        return numbers
+    if holds_dates(table, position, missing):
+        return DateColumn(table.names[position], position, missing, find_order(table, position))
+    if numbers:
+        return numbers
+    column = _as_categories(table, position, missing, False)
+    varied = len(column.categories or ()) > _MAX_PHRASES or _seldom_repeats(table, column)
+    if varied and mean_words(table, position, missing) >= _MIN_WORDS:
+        return TextColumn.of(table, position, missing)
+    return column
+
+
+def _as_numbers(table: Table, position: int, missing: tuple[str, ...]) -> Column | None:
+    if table.columns[position].is_categorical:
+        return None
+    if _holds_numbers(table, position, missing):
         return Column(table.names[position], position, None, missing)
-    if not categorical and (unit := _unit(table, position, missing)):
-        return Column(table.names[position], position, None, missing, unit)
-    texts = _texts(table, position, {"", *missing} if categorical else {*MISSING, *missing})
+    unit = _unit(table, position, missing)
+    return Column(table.names[position], position, None, missing, unit) if unit else None
+
+
+def _as_categories(table: Table, position: int, missing: tuple[str, ...], told: bool) -> Column:
+    texts = _texts(table, position, {"", *missing} if told else {*MISSING, *missing})
     return Column(table.names[position], position, _categories(texts, table.decimal), missing)
+
+
+def _may_be_compact_dates(table: Table, column: Column) -> bool:
+    """Tell whether all numbers are in the range of dates such as 20240131."""
+    values = table.parse(column.position, column.missing, column.unit)[0]
+    return not ((values < 19e6) | (values > 21e6)).any()
 
 
 def _texts(table: Table, position: int, absent: set[str]) -> Counter[str]:
@@ -103,35 +153,50 @@ def _unit(table: Table, position: int, missing: tuple[str, ...]) -> str:
     return "" if table.parse(position, missing, first[1])[1].any() else first[1]
 
 
-def _why_not_text(table: Table, column: Column) -> str | None:
-    """Return the reason to leave a column of text out, if there is one."""
-    texts = _texts(table, column.position, {*MISSING, *column.missing})
-    count, present = len(column.categories or ()), texts.total()
-    if count == 1 and present == len(table):
-        return "constant"
-    if all(map(_DATE.fullmatch, texts)):
-        return "dates"
-    return "identifier" if count > max(present / 2, min(20, len(table) - 1)) else None
+def _why_not(table: Table, column: Feature, wanted: bool) -> str | None:
+    """Return the reason to leave a column out, if there is one."""
+    if isinstance(column, TextColumn):
+        return None if any(column.vocabularies) else "text in which no word repeats"
+    if wanted:
+        return None
+    if isinstance(column, DateColumn):
+        return _why_uniform(column.read(table, column.position))
+    if column.categories is None:
+        return _why_not_numbers(table, column)
+    if len(column.categories) < 2:
+        codes = column.read(table, column.position)
+        return _why_uniform(np.where(column.is_present(codes), codes, np.nan))
+    return "identifier" if _seldom_repeats(table, column) else None
+
+
+def _seldom_repeats(table: Table, column: Column) -> bool:
+    present = _texts(table, column.position, {*MISSING, *column.missing}).total()
+    return len(column.categories or ()) > max(present / 2, min(20, len(table) - 1))
+
+
+def _why_uniform(values: Floats) -> str | None:
+    if np.isnan(values).all():
+        return "empty"
+    return "constant" if (values == values[0]).all() else None
 
 
 def _why_not_numbers(table: Table, column: Column) -> str | None:
-    """Return the reason to leave a column of numbers out, if there is one."""
     try:
         values = column.read(table, column.position)
     except InputError as error:
         raise InputError(f"{error} For a column of codes, give --drop or --categorical.") from None
+    if reason := _why_uniform(values):
+        return reason
+    is_named_id = _ID_NAME.search(column.name)
+    if column.position > 0 and not is_named_id:
+        return None
     present = values[column.is_present(values)]
-    count = len(np.unique(present))
-    if count == 0:
-        return "empty"
-    if count == 1 and len(present) == len(values):
-        return "constant"
     if (present != np.rint(present)).any():
         return None
-    nameless_first = column.position == 0 and column.name == "column 1"
-    if nameless_first and count > max(0.9 * len(values), 20):
+    count = len(np.unique(present))
+    if column.name == "column 1" and count > max(0.9 * len(values), 20):
         return "identifier"
-    if _ID_NAME.search(column.name) and count > len(values) / 2:
+    if is_named_id and count > len(values) / 2:
         return "identifier"
     counts_rows = column.position == 0 and present[0] in (0, 1) and (np.diff(present) == 1).all()
     return "row number" if counts_rows and len(table.names) > 2 else None

@@ -35,6 +35,15 @@ class Series(ABC):
     def numbers(self, decimal: str | None, missing: Collection[str]) -> Floats | None:
         """Return all cells as numbers, or None if some need to be read one by one."""
 
+    def days(self) -> Floats | None:
+        """Return the days since 1970, if the cells are stored as dates."""
+        return None
+
+    @property
+    def is_categorical(self) -> bool:
+        """Whether the cells are stored as categories."""
+        return False
+
     @abstractmethod
     def factorize(self) -> tuple[list[str], Indices]:
         """Compute `distinct`."""

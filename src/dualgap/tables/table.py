@@ -15,6 +15,7 @@ from dualgap.tables.cells import MAX_NUMBER, MISSING_NUMBER, name_key, quoted, r
 from dualgap.tables.series import Series
 
 BATCH_CELLS = 2**18
+MAX_CLASSES = 1000
 
 
 def distinct_names(header: Iterable[str]) -> tuple[str, ...]:
@@ -43,6 +44,7 @@ class Table:
     indexed : the features of LIBSVM text, by index; `columns` then holds only the labels
     notes : what the reader chose, or left out
     unit : what `lines` counts
+    date_order : how the user says to read 01/02/2024, such as "dmy"
     """
 
     source: str
@@ -54,6 +56,7 @@ class Table:
     indexed: Rows = None
     notes: tuple[str, ...] = ()
     unit: str = "line"
+    date_order: str | None = None
 
     @classmethod
     def join(cls, batches: Sequence["Table"]) -> "Table":

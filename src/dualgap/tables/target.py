@@ -1,6 +1,7 @@
-"""The column to predict: classes or quantities."""
+"""What is predicted: classes, quantities, sets of labels, or anomalies."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -9,10 +10,60 @@ from dualgap.core.errors import InputError
 from dualgap.tables.cells import MISSING_NUMBER, category_key, quoted
 from dualgap.tables.inference import describe
 from dualgap.tables.schema import Column
-from dualgap.tables.table import Table
+from dualgap.tables.table import MAX_CLASSES, Table
 
-MAX_CLASSES = 1000
 _MAX_CODES = 30  # with more, 2.5 and 2.50 are likelier to be one price, typed in two ways
+
+
+@dataclass(frozen=True)
+class Label(Column):
+    """Whether a row of LIBSVM text lists the label `name` among its own, as in `3,17`."""
+
+    def read(self, table: Table, position: int) -> np.ndarray:
+        texts, which = table.columns[position].distinct
+        return np.array([self.name in labels_in(text) for text in texts], np.int8)[which]
+
+
+NO_TARGET = Column("", 0, ("anomaly", "normal"))
+"""That of a search for anomalies among rows that have no labels."""
+
+
+@lru_cache(maxsize=2**16)
+def labels_in(text: str) -> frozenset[str]:
+    """Return the labels in a list such as `3,17`."""
+    return frozenset(category_key(label) for label in text.split(",") if label)
+
+
+def describe_labels(table: Table, task: str | None) -> tuple[Label, ...]:
+    """Return a target for each label of LIBSVM text, if any row has several."""
+    texts, which = table.columns[0].distinct
+    first = next((k for k, text in enumerate(texts) if "," in text), None)
+    if first is None:
+        return ()
+    if task == "regression":
+        raise table.fault(int((which == first).argmax()), 0, "is a list of labels, not a number.")
+    sets = list(map(labels_in, texts))
+    labels = sorted(frozenset().union(*sets), key=float)
+    if everywhere := frozenset.intersection(*sets):
+        raise InputError(f"{table.source}: every row has the label {min(everywhere)}; remove it.")
+    if len(labels) > MAX_CLASSES:
+        raise InputError(
+            f"{table.source} has {len(labels):,} labels; the limit is {MAX_CLASSES:,}."
+        )
+    return tuple(Label(label, 0, ("0", "1")) for label in labels)
+
+
+def describe_anomalies(table: Table, position: int, missing: tuple[str, ...]) -> Column:
+    """Return a column of two classes with the rarer first, which is taken to mark anomalies."""
+    column = describe_target(table, position, "classification", missing, False)
+    classes = column.categories or ()
+    if len(classes) != 2:
+        raise InputError(
+            f"{table.source}: to score anomalies, the target {quoted(column.name)} needs two "
+            f"values, not {len(classes):,}. To train without it, give --drop."
+        )
+    y = column.read(table, position)
+    return column if (y == 0).sum() < (y == 1).sum() else replace(column, categories=classes[::-1])
 
 
 def describe_target(

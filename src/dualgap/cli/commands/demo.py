@@ -33,7 +33,7 @@ def _show(name: str, X: Any, y: Any) -> None:
     from sklearn import model_selection, svm
 
     import dualgap
-    from dualgap.cli.report import grid
+    from dualgap.cli.layout import grid
     from dualgap.estimators.kernel.choice import USED_PARAMETERS
 
     X, X_test, y, y_test = model_selection.train_test_split(X, y, stratify=y, random_state=42)

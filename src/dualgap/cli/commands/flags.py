@@ -41,7 +41,8 @@ class Tool(NamedTuple):
     def read(self, name: str, arguments: Sequence[str]) -> tuple[dict[str, Any], list[Path]]:
         """Return each flag's values, with the class weights as a dict under "w", and the files."""
         flags: dict[str, Any] = {}
-        words, files = iter(arguments), []
+        files: list[Path] = []
+        words = iter(arguments)
         for word in words:
             if word == "--":
                 files += map(Path, words)

@@ -27,9 +27,7 @@ def _lower_case(words: list[str] | None) -> list[str]:
 
 File = Annotated[
     Path,
-    Argument(
-        metavar="FILE", help="CSV, TSV, xlsx, LIBSVM text, Parquet or a folder of it; - is stdin."
-    ),
+    Argument(metavar="FILE", help="CSV, TSV, xlsx, ARFF, LIBSVM text, or Parquet; - is stdin."),
 ]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
 Json = Annotated[bool, Option("--json", help="Print the report as JSON.")]
@@ -46,6 +44,10 @@ Header = Annotated[
 ]
 Sheet = Annotated[
     str | None, Option(metavar="NAME", help="A workbook's sheet; by default, the first table.")
+]
+DateOrder = Annotated[
+    Literal["dmy", "mdy", "ymd"] | None,
+    Option(help="The order of day, month and year, if it is in doubt."),
 ]
 FirstIndex = Annotated[
     int | None,

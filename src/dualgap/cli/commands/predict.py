@@ -28,6 +28,7 @@ def predict(
     missing: options.Missing = None,
     separator: options.Separator = None,
     decimal: options.Decimal = None,
+    date_order: options.DateOrder = None,
     header: options.Header = None,
     sheet: options.Sheet = None,
     first_index: options.FirstIndex = None,
@@ -35,17 +36,19 @@ def predict(
     as_json: options.Json = False,
 ) -> None:
     """Predict each row of a file, and score any that have a target."""
-    from dualgap.cli import report, summary
+    from dualgap.cli import summary
     from dualgap.cli.outputs import open_output
     from dualgap.cli.predictions import Extras, write_predictions
     from dualgap.cli.saved_model import SavedModel
+    from dualgap.cli.score_report import scores
     from dualgap.files.atomic import check_output
     from dualgap.files.reader import Format
 
     check_output(output, file, model)
     with open_output(output) as written, progress(f"Reading {file}") as tell:
         saved = SavedModel(model, target, first_index, tuple(missing or ()))
-        batches = saved.batches(file, Format(encoding, separator, decimal, header, sheet))
+        told = Format(encoding, separator, decimal, header, sheet, date_order)
+        batches = saved.batches(file, told)
         extras = Extras(keep or [], probabilities, decision)
         found = write_predictions(batches, extras, written, tell)
     destination = sys.stdout if output else sys.stderr  # the predictions have stdout to themselves
@@ -57,8 +60,8 @@ def predict(
     if output:
         note(f"Wrote {found['rows']:,} predictions to {output}.")
     if found["score"]:
-        title = f"Scores on the {found['scored_rows']:,} rows that have a target"
-        print(report.scores(title, found["score"], None, found["classes"]), file=destination)
+        rows = f"the {found['scored_rows']:,} rows that have a target"
+        print(scores(rows, found["score"], None, found["classes"]), file=destination)
 
 
 def certify(
@@ -67,6 +70,7 @@ def certify(
     target: options.Target = None,
     separator: options.Separator = None,
     decimal: options.Decimal = None,
+    date_order: options.DateOrder = None,
     header: options.Header = None,
     sheet: options.Sheet = None,
     first_index: options.FirstIndex = None,
@@ -79,7 +83,7 @@ def certify(
     from dualgap.files.reader import Format
 
     with progress(f"Checking {model} against {file}"):
-        told = Format(encoding, separator, decimal, header, sheet)
+        told = Format(encoding, separator, decimal, header, sheet, date_order)
         certificate = SavedModel(model, target, first_index).certify(file, told)
     print(summary.as_json(summary.of_certificate(certificate)) if as_json else certificate)
     if not certificate.converged:

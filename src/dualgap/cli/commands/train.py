@@ -11,29 +11,40 @@ from dualgap.cli.terminal import progress
 from dualgap.core.errors import InputError
 
 Columns = list[str] | None
+Metric = Literal[
+    "accuracy",
+    "balanced_accuracy",
+    "f1",
+    "f1_macro",
+    "auc",
+    "average_precision",
+    "rmse",
+    "mae",
+    "r2",
+]
 
 
 def train(
     file: options.File,
-    target: Annotated[
-        str | None,
+    targets: Annotated[
+        Columns,
         Option(
             "--target",
             "-t",
             metavar="COLUMN",
-            help="The column to predict, by name or by number from 1. Not for LIBSVM text.",
+            help="A column to predict, by name or by number from 1; repeats. Not for LIBSVM text.",
         ),
     ] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="MODEL", help="Where to save the model.")
     ] = None,
     task: Annotated[
-        Literal["classification", "regression"] | None,
+        Literal["classification", "regression", "anomaly"] | None,
         Option(help="By default, what the target looks like."),
     ] = None,
     model: Annotated[
         Literal["svm", "nu", "linear", "hinge", "nystroem"] | None,
-        Option(help="By default svm, the exact kernel SVM. Take nystroem for millions of rows."),
+        Option(help="By default svm, or linear for text. Take nystroem for millions of rows."),
     ] = None,
     kernel: Annotated[
         str | None, Option(metavar="NAME", help="rbf (the default), linear, poly, sigmoid, ...")
@@ -47,7 +58,7 @@ def train(
     degree: Annotated[int | None, Option(help="The degree of poly.")] = None,
     coef0: Annotated[float | None, Option(help="The constant in poly and sigmoid.")] = None,
     nu: Annotated[
-        float | None, Option(help="The share of margin errors; implies --model nu.")
+        float | None, Option(help="The share of margin errors or of anomalies; implies --model nu.")
     ] = None,
     epsilon: Annotated[
         float | None, Option(help="Errors that cost nothing, in standard deviations of the target.")
@@ -66,6 +77,12 @@ def train(
         Option("--set", metavar="NAME=VALUE", help="Any parameter of the estimator; repeats."),
     ] = None,
     tune: Annotated[bool, Option("--tune", help="Search for the best parameters.")] = False,
+    metric: Annotated[
+        Metric | None, Option(help="The score to report first, and for --tune to optimise.")
+    ] = None,
+    group: Annotated[
+        str | None, Option(metavar="COLUMN", help="Hold out rows that share this column together.")
+    ] = None,
     drop: Annotated[Columns, Option(metavar="COLUMN", help="Leave out a column; repeats.")] = None,
     use: Annotated[
         Columns, Option(metavar="COLUMN", help="Use a column that would be left out; repeats.")
@@ -73,9 +90,13 @@ def train(
     categorical: Annotated[
         Columns, Option(metavar="COLUMN", help="Take a column's cells as categories; repeats.")
     ] = None,
+    text: Annotated[
+        Columns, Option(metavar="COLUMN", help="Take a column's cells as free text; repeats.")
+    ] = None,
     missing: options.Missing = None,
     separator: options.Separator = None,
     decimal: options.Decimal = None,
+    date_order: options.DateOrder = None,
     header: options.Header = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = "utf-8",
@@ -87,11 +108,12 @@ def train(
 ) -> None:
     """Train on a table or LIBSVM text, and score the model."""
     from dualgap.cli import report, summary
-    from dualgap.cli.estimators import choose_estimator
+    from dualgap.cli.estimators import choose_estimators, read_parameters
     from dualgap.files import save
     from dualgap.files.atomic import check_output
     from dualgap.files.reader import Format, read_table
     from dualgap.tables.dataset import Roles, prepare
+    from dualgap.tables.metrics import check_metric
     from dualgap.tables.training import Recipe
 
     check_output(output, file)
@@ -101,7 +123,7 @@ def train(
         from dualgap.plot import check_picture_path
 
         check_picture_path(plot)
-    parameters = {
+    given = {
         "kernel": kernel,
         "C": cost,
         "gamma": gamma,
@@ -114,18 +136,32 @@ def train(
         "class_weight": "balanced" if balanced else None,
         "probability": probability or None,
     }
-    names = (target,) if target and not target.isdecimal() else ()
-    roles = Roles(target, task, drop or (), use or (), categorical or (), tuple(missing or ()))
+    parameters = read_parameters(given, others or [])
+    names = tuple(name for name in targets or () if not name.isdecimal())
+    told = Format(encoding, separator, decimal, header, sheet, date_order, names)
+    roles = Roles(
+        targets=targets or (),
+        task=task,
+        group=group,
+        drop=drop or (),
+        use=use or (),
+        categorical=categorical or (),
+        text=text or (),
+        missing=tuple(missing or ()),
+    )
     with progress(f"Reading {file}") as tell:
-        told = Format(encoding, separator, decimal, header, sheet, names)
         data = prepare(read_table(file, told), roles)
-        estimator = choose_estimator(model, data.task, parameters, others or [], seed, tune)
-        recipe = Recipe(data.features, data.target, estimator, tune, seed)
-        tell("Fitting all rows (the first fit after installing also compiles)")
+        if plot and len(data.targets) > 1:
+            raise InputError("--plot draws the model of one target.")
+        if metric:
+            for target in data.targets:
+                check_metric(metric, target)
+        recipe = Recipe(choose_estimators(data, model, parameters, seed, tune), tune, metric, seed)
+        tell("Fitting all rows")
         try:
-            fitted = recipe.fit(data.X, data.y)
+            fitted = recipe.fit(data)
             with warnings.catch_warnings(action="ignore"):  # the fit above has given them
-                held_out = recipe.evaluate(data.X, data.y, tell)
+                held_out = recipe.evaluate(data, tell)
         except ValueError as error:  # scikit-learn's checks raise no error of ours
             cause = " ".join(str(error).strip().splitlines()[:2])
             raise InputError(f"Cannot fit {file}: {cause}") from error
@@ -133,7 +169,6 @@ def train(
             save(fitted, output)
         if plot:
             tell(f"Drawing {plot}")
-            draw(plot, fitted, data)
-    found = summary.of_training(data, fitted.estimator, tune, held_out, output)
-    certificate = fitted.estimator.certificate_
-    print(summary.as_json(found) if as_json else report.training(found, certificate))
+            draw(plot, fitted.parts[0], data)
+    found = summary.of_training(data, fitted, tune, held_out, output)
+    print(summary.as_json(found) if as_json else report.training(found, fitted.certificate_))

@@ -26,6 +26,7 @@ _NUMBER = r"[-+]?+(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?+[0-9]++)?+"
 _LINE = re.compile(
     rf"((?:{_NUMBER}(?:\s++|$))*+)(?:qid:[0-9]++(?:\s++|$))?((?:[0-9]++:{_NUMBER}(?:\s++|$))*+)"
 )
+_LABEL_LIST = re.compile(r"[-+]?[0-9]++(?:,[-+]?[0-9]++)++(?=\s|$)")
 _OUTLINE = re.compile(
     r"(?:[^\s:]++\s++)?(?:qid|\d++):[^\s:]++\s++\d++:|(?:[^\s:]++ ++)?\d++:[^\s:,;]++$"
 )
@@ -45,11 +46,18 @@ def looks_like_libsvm(lines: Iterable[str]) -> bool:
 
 
 def read_batches(source: str, lines: Iterable[str], labelled: bool = True) -> Iterator[Table]:
-    """Yield a file's rows in batches of bounded size. Unless `labelled`, labels may be absent."""
+    """Yield a file's rows in batches of bounded size.
+
+    Unless `labelled`, a row may have no label, or a list of them such as `3,17`.
+    """
     empty = True
     for batch in batched(content(lines)):
+        lists = {}
+        for k, (number, text) in enumerate(batch):
+            if not labelled and (match := _LABEL_LIST.match(text)):
+                lists[k], batch[k] = [match[0]], (number, f"0{text[match.end() :]}")
         heads, X = parse(source, batch, (1,) if labelled else (0, 1))
-        labels = TextSeries.of_rows([head or [""] for head in heads])
+        labels = TextSeries.of_rows([lists.get(k, head or [""]) for k, head in enumerate(heads)])
         numbers = np.array([number for number, _ in batch])
         yield Table(source, ("label",), labels, numbers, indexed=X)
         empty = False

@@ -12,7 +12,7 @@ from dualgap.files.libsvm.model import LibsvmModel
 from dualgap.files.libsvm.probability import class_probabilities, inlier_probabilities
 from dualgap.kernels.functions import Kernel
 from dualgap.problems.kernel.model import KernelModel
-from dualgap.tables.schema import Indexed
+from dualgap.tables.indexed import Indexed
 from dualgap.tables.small_jobs import uncompiled_if_small
 from dualgap.tables.table import Table
 

@@ -11,7 +11,7 @@ from dualgap.core.arrays import Floats, Indices, Rows
 from dualgap.core.errors import InputError
 from dualgap.files.libsvm.data import MAX_INDEX, content, parse_numbers
 from dualgap.files.text import read_lines
-from dualgap.tables.schema import Indexed
+from dualgap.tables.indexed import Indexed
 
 
 @dataclass(frozen=True, eq=False)

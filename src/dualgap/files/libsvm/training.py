@@ -13,10 +13,9 @@ from dualgap.files.libsvm import probability
 from dualgap.files.libsvm.data import MAX_INDEX
 from dualgap.files.libsvm.model import ESTIMATORS, KERNEL_FIELDS, LibsvmModel
 from dualgap.files.libsvm.prediction import kernel_values
-from dualgap.tables.schema import Indexed
-from dualgap.tables.table import Table
-from dualgap.tables.target import MAX_CLASSES
-from dualgap.tables.training import FOLDS, folds
+from dualgap.tables.folds import FOLDS, folds
+from dualgap.tables.indexed import Indexed
+from dualgap.tables.table import MAX_CLASSES, Table
 
 _DEFAULTS = {
     "s": 0,

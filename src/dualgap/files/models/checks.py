@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import is_classifier, is_outlier_detector
 from sklearn.pipeline import Pipeline
 
 from dualgap.core.errors import InputError
@@ -14,6 +14,7 @@ from dualgap.files.models.contents import (
     ESTIMATORS,
     OUTPUT_SETTING,
     SCALERS,
+    TABLE_ENCODER,
     fitted_attributes,
     record,
 )
@@ -21,6 +22,7 @@ from dualgap.files.models.shapes import (
     Sizes,
     Spec,
     check_fields,
+    floats,
     number,
     require,
     tuple_of,
@@ -28,8 +30,11 @@ from dualgap.files.models.shapes import (
 from dualgap.problems.certificate import Status
 from dualgap.problems.kernel.model import KernelModel
 from dualgap.problems.nystroem.model import NystroemModel
-from dualgap.tables.model import TableModel
-from dualgap.tables.schema import Columns, Indexed
+from dualgap.tables.dates import ORDERS
+from dualgap.tables.encoder import PERIODS, Encoder
+from dualgap.tables.indexed import Indexed
+from dualgap.tables.model import BaseTableModel
+from dualgap.tables.schema import Columns
 
 _OUTPUTS = "default", "pandas", "polars"
 _SCALERS_NEED = {
@@ -42,16 +47,22 @@ _SCALERS_NEED = {
 
 def check_model(model: Any) -> None:
     """Raise an `InputError` unless `model` is one that a file may hold, and is consistent."""
-    if isinstance(model, TableModel):
+    if isinstance(model, BaseTableModel):
         _check_table_model(model)
     elif isinstance(model, Pipeline):
         *scalers, estimator = (step for _, step in model.steps)
         features = _check_estimator(estimator)["features"]
+        scalers = [step for step in scalers if not (step is None or _is_passthrough(step))]
+        if scalers and type(scalers[0]).__name__ == "TableEncoder":
+            _check_table_encoder(scalers.pop(0), features)
         for scaler in scalers:
-            if not (scaler is None or (isinstance(scaler, str) and scaler == "passthrough")):
-                _check_scaler(scaler, features)
+            _check_scaler(scaler, features)
     else:
         _check_estimator(model)
+
+
+def _is_passthrough(step: Any) -> bool:
+    return isinstance(step, str) and step == "passthrough"
 
 
 def _check_fitted(estimator: Any, specs: Mapping[str, Spec], sizes: Sizes) -> None:
@@ -127,27 +138,54 @@ def _check_scaler(scaler: Any, features: int) -> None:
         require(sound, f"the {parameter} of its {name} is not what it was fitted with")
 
 
-def _check_table_model(model: TableModel) -> None:
-    sizes: Sizes = {}
-    record(TableModel)(model, sizes)
-    features, encoder, classes = model.features, model.encoder, model.target.categories
+def _check_table_model(model: BaseTableModel) -> None:
+    record(type(model))(model, {})
+    require(model.parts, "it has no target")
+    width = _check_encoder(model.encoder, model.features)
+    for part in model.parts:
+        inner, classes = _check_estimator(part.estimator), part.target.categories
+        require(inner["features"] == width, "its estimator does not suit its columns")
+        count = 2 if is_outlier_detector(part.estimator) else inner.get("classes")
+        require(count == (classes and len(classes)), "its estimator does not suit its target")
+        if isinstance(model.features, Columns):
+            require(part.target.position < model.features.width, "a column is out of range")
+
+
+def _check_table_encoder(encoder: Any, width: int) -> None:
+    _check_fitted(encoder, TABLE_ENCODER, {})
+    require(
+        encoder.date_order is None or str(encoder.date_order) in ORDERS, "its date_order is unknown"
+    )
+    encoded = _check_encoder(encoder.encoder_, encoder.columns_)
+    require(encoded == width, "its estimator does not suit its columns")
+
+
+def _check_encoder(encoder: Encoder, features: Columns | Indexed) -> int:
+    """Return how many columns it gives."""
+    suited = Encoder.suited_to(features)
     if isinstance(features, Columns):
-        sizes["features"] = len(features.columns)
-        positions = [column.position for column in (*features.columns, model.target)]
-        require(max(positions) < features.width, "a column is out of range")
+        plain = len(features.columns)
+        require(all(c.position < features.width for c in features.all), "a column is out of range")
     else:
+        plain = len(features.indices)
         require((np.diff(features.indices) > 0).all(), "its feature indices are out of order")
+    sizes = {"columns": plain, "features": plain + sum(suited.terms)}
     _check_fitted(encoder, ENCODER, sizes)
     require((encoder.scale_ > 0).all(), "a scale is not above 0")
-    if isinstance(features, Indexed):
-        only_numbers = (
-            sizes["numbers"] == sizes["features"] and not sizes["flags"] + sizes["levels"]
-        )
-        require(only_numbers, "its encoder does not suit LIBSVM text")
-    inner = _check_estimator(model.estimator)
-    encoded = sizes["numbers"] + sizes["flags"] + sizes["levels"]
-    require(inner["features"] == encoded, "its estimator does not suit its columns")
-    suits = (
-        is_regressor(model.estimator) if classes is None else len(classes) == inner.get("classes")
+    cycles = [(k, cycle) for k in suited.dates for cycle in PERIODS]
+    levels = zip(encoder.level_columns_, encoder.level_codes_, strict=True)
+    columns: Any = getattr(features, "columns", ())
+    require(
+        repr(encoder.get_params()) == repr(suited.get_params())
+        and None not in (encoder.cycles_, encoder.idf_)
+        and len(encoder.numeric_) == plain - len(suited.categorical)
+        and (isinstance(features, Columns) or not sizes["flags"])
+        and all(k in suited.categorical and code < len(columns[k].categories) for k, code in levels)
+        and set(map(repr, encoder.cycles_)) <= set(map(repr, cycles))
+        and len(encoder.idf_) == len(suited.terms)
+        and all(
+            floats(size)(idf, {}) for size, idf in zip(suited.terms, encoder.idf_, strict=True)
+        ),
+        "its encoder does not suit its columns",
     )
-    require(suits, "its estimator does not suit its target")
+    return encoder.width

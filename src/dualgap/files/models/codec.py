@@ -69,7 +69,8 @@ def encode(value: Any, arrays: Arrays) -> Any:
     kind = f"an array of {value.dtype}" if isinstance(value, np.ndarray) else f"a {name}"
     raise InputError(
         f"a model file cannot hold {kind} of {type(value).__module__.partition('.')[0]}; it takes "
-        "dualgap's estimators, alone or after scikit-learn's scalers in a Pipeline"
+        "dualgap's estimators, alone or in a Pipeline after TableEncoder and scikit-learn's "
+        "scalers. For anything else use skops.io.dump, which needs no pickle either"
     )
 
 

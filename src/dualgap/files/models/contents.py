@@ -5,6 +5,7 @@ The names of classes and fields here are the format. Files that use them must al
 
 from typing import Any
 
+import numpy as np
 from sklearn import preprocessing
 
 import dualgap
@@ -29,9 +30,13 @@ from dualgap.problems.certificate import Certificate
 from dualgap.problems.kernel.model import KernelModel
 from dualgap.problems.linear.model import LinearModel
 from dualgap.problems.nystroem.model import NystroemModel
+from dualgap.tables.dates import ORDERS, DateColumn
 from dualgap.tables.encoder import Encoder
-from dualgap.tables.model import TableModel
-from dualgap.tables.schema import ABSENT, Column, Columns, Indexed
+from dualgap.tables.free_text import TextColumn
+from dualgap.tables.indexed import Indexed
+from dualgap.tables.model import Head, MultiTargetModel, TableModel
+from dualgap.tables.schema import ABSENT, Column, Columns
+from dualgap.tables.target import Label
 
 
 def record(cls: type) -> Spec:
@@ -45,6 +50,20 @@ def record(cls: type) -> Spec:
     return accepts
 
 
+def _vocabulary(terms: Any, sizes: Sizes) -> bool:
+    return bool(_TEXTS(terms, sizes)) and len(set(terms)) == len(terms)
+
+
+_TEXTS = tuple_of(instance(str))
+_PLACE = {"name": instance(str), "position": count(), "missing": _TEXTS}
+_COLUMN = _PLACE | {"categories": optional(_TEXTS), "unit": instance(str)}
+_INPUTS = {"features": either(record(Columns), record(Indexed)), "encoder": instance(Encoder)}
+_HEAD = {
+    "target": either(record(Column), record(Label)),
+    "estimator": instance(Estimator),
+    "offset": number(),
+    "scale": number(0),
+}
 _RECORDS: dict[type, dict[str, Spec]] = {
     Certificate: {
         **dict.fromkeys(("primals", "duals", "kkt_violations"), array("f", "problems")),
@@ -74,27 +93,24 @@ _RECORDS: dict[type, dict[str, Spec]] = {
         "coef": floats("scores", "landmarks"),
         "intercept": floats("scores"),
     },
-    Column: {
-        "name": instance(str),
-        "position": count(),
-        "categories": optional(tuple_of(instance(str))),
-        "missing": tuple_of(instance(str)),
-        "unit": instance(str),
+    Column: _COLUMN,
+    Label: _COLUMN,
+    DateColumn: _PLACE | {"order": lambda value, sizes: value is None or str(value) in ORDERS},
+    TextColumn: _PLACE | {"words": _vocabulary, "trigrams": _vocabulary},
+    Columns: {
+        "columns": tuple_of(either(record(Column), record(DateColumn))),
+        "width": count(),
+        "has_header": instance(bool),
+        "texts": tuple_of(record(TextColumn)),
     },
-    Columns: {"columns": tuple_of(record(Column)), "width": count(), "has_header": instance(bool)},
     Indexed: {
         "indices": indices("features", 2**31),
         "dense": instance(bool),
         "first_index": lambda value, sizes: type(value) is int and value in (0, 1),
     },
-    TableModel: {
-        "features": either(record(Columns), record(Indexed)),
-        "target": record(Column),
-        "encoder": instance(Encoder),
-        "estimator": instance(Estimator),
-        "offset": number(),
-        "scale": number(0),
-    },
+    TableModel: _INPUTS | _HEAD,
+    Head: _HEAD,
+    MultiTargetModel: _INPUTS | {"heads": tuple_of(record(Head))},
 }
 
 _INPUT = {
@@ -126,11 +142,18 @@ ESTIMATORS = {
     "NystroemSVR": _FIT | {"model_": record(NystroemModel)},
 }
 ENCODER = _INPUT | {
-    "numeric_": indices("numbers", "features"),
+    "numeric_": indices("numbers", "columns"),
     **dict.fromkeys(("fill_", "mean_", "scale_"), floats("numbers")),
-    "flagged_": indices("flags", "features"),
-    "level_columns_": indices("levels", "features"),
+    "flagged_": indices("flags", "columns"),
+    "level_columns_": indices("levels", "columns"),
     "level_codes_": indices("levels", least=ABSENT),
+    "cycles_": optional(tuple_of(instance(tuple))),
+    "idf_": optional(tuple_of(instance(np.ndarray))),
+}
+TABLE_ENCODER = _INPUT | {
+    "columns_": record(Columns),
+    "encoder_": instance(Encoder),
+    "left_out_": instance(dict),
 }
 
 OUTPUT_SETTING = "_sklearn_output_config"
@@ -150,7 +173,7 @@ _PARTS = {cls.__name__: cls for cls in (*_RECORDS, Encoder)}
 
 def known_class(name: str) -> type | None:
     """Return the class that a model file means by `name`, if it may hold one."""
-    if name in ESTIMATORS:
+    if name in ESTIMATORS or name == "TableEncoder":
         return getattr(dualgap, name)
     if name in SCALERS:
         return getattr(preprocessing, name)

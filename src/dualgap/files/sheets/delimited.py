@@ -34,6 +34,7 @@ def read_delimited(
     separator = (found and found.delimiter) or candidates[0]
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_LENGTH))
     standard: dict[str, Any] = {"delimiter": separator, "skipinitialspace": True, "strict": True}
+    dialect: dict[str, Any]
     if separator == "\t" and found and found.quotechar != '"' and '"' in sample:
         dialect = standard | {"quoting": csv.QUOTE_NONE}  # they are ordinary characters
     else:
