@@ -139,6 +139,25 @@ def test_libsvm_text_with_several_labels_a_row(run, refused):
     assert "list of labels" in refused("train rows --task regression")
 
 
+@pytest.mark.parametrize("options", ["--model linear", "--kernel poly --coef0 1"])
+def test_the_report_names_the_columns_that_matter_most(run, options):
+    site = rng.choice(["x", "y", "z"], 120)
+    table = TABLE[["a", "b", "c"]].assign(site=site, y=TABLE.b + 6 * (site == "x"))
+    table.to_csv("t.csv", index=False)
+    shares = report(run, f"train t.csv -t y {options}")["importance"]
+    assert list(shares)[:2] == ["site", "b"]
+    assert shares["site"] + shares["b"] > 0.8
+    assert "Matter most site (" in run(f"train t.csv -t y {options}").out
+
+
+def test_a_large_table_is_scored_on_a_sample_and_fitted_whole(run, monkeypatch):
+    monkeypatch.setattr("dualgap.tables.training.MAX_ROWS_TO_SCORE", 100)
+    monkeypatch.setattr("dualgap.tables.training.MAX_ROWS_TO_CROSS_VALIDATE", 50)
+    TABLE.to_csv("t.csv", index=False)
+    assert "20 held-out rows, by a model of 80 others" in run("train t.csv -t churn -o m").out
+    assert "optimal" in run("certify m t.csv").out
+
+
 def test_anomalies(run):
     table = TABLE[["a", "b", "c"]].assign(state="fine")
     table.to_csv("t.csv", index=False)
@@ -160,7 +179,7 @@ def test_anomalies(run):
         ("-t a --metric auc", "it may be rmse"),
         ("--task anomaly --tune", "--tune does not apply"),
         ("--task anomaly --model linear", "does not do anomaly"),
-        ("-t a -t b --plot p.png", "one target"),
+        ("-t a --scheduler local", "needs a Parquet file"),
         ("-t a --group site", "has one group"),
     ],
 )

@@ -12,7 +12,7 @@ import numpy as np
 
 from dualgap.cli.terminal import printable
 from dualgap.files.atomic import atomic_write
-from dualgap.files.reader import PARQUET_SUFFIXES
+from dualgap.files.reader import is_parquet
 from dualgap.tables.cells import quoted, readings
 from dualgap.tables.series import Series, TextSeries
 
@@ -97,7 +97,7 @@ Output = CsvOutput | ParquetOutput
 @contextmanager
 def open_output(path: Path | None) -> Iterator[Output]:
     """Yield the output that the name of `path` asks for. None is standard output."""
-    if path and path.suffix.lower() in PARQUET_SUFFIXES:
+    if path and is_parquet(path):
         with atomic_write(path, "wb") as stream, closing(ParquetOutput(stream)) as output:
             yield output
     else:

@@ -11,7 +11,7 @@ from dualgap.tables.model import TableModel
 
 
 def draw(path: Path, model: TableModel, data: Dataset) -> None:
-    """Write the picture that suits `model` to `path`, with the target as it was typed."""
+    """Write the picture of the first target's `model` to `path`, with that target as typed."""
     if model.target.categories is None:
         estimator, y = _in_the_targets_units(model), data.ys[0]
     elif data.finds_anomalies:

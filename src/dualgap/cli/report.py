@@ -1,6 +1,7 @@
 """The report of `dualgap train`, in words."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from dualgap.cli.layout import labelled, listed
@@ -9,6 +10,8 @@ from dualgap.cli.terminal import printable
 from dualgap.estimators.kernel.choice import USED_PARAMETERS
 from dualgap.problems.certificate import Certificate
 from dualgap.tables.cells import readings
+
+_MAX_IMPORTANT = 5
 
 
 def training(summary: dict[str, Any], certificate: Certificate) -> str:
@@ -35,6 +38,8 @@ def _tasks(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for each in targets:
         yield "Task", _task(each["task"], each["target"], each["classes"])
         yield "Model", _model(each["model"])
+        shares = islice(each["importance"].items(), _MAX_IMPORTANT)
+        yield "Matter most", listed([f"{name} ({share:.0%})" for name, share in shares])
 
 
 def _task(task: str, target: str, classes: list[str]) -> str:
@@ -58,6 +63,8 @@ def _held_out(summary: dict[str, Any]) -> Iterator[str]:
         return
     if held_out["folds"] > 1:
         rows = f"{held_out['folds']}-fold cross-validation"
+    if held_out["sampled"]:
+        rows += f", by a model of {held_out['training_rows']:,} others"
     if held_out["by_group"]:
         rows += ", with each group kept together"
     if "targets" in summary:

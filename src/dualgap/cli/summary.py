@@ -2,13 +2,15 @@
 
 import json
 import math
-from pathlib import Path
 from typing import Any
 
 from dualgap.problems.certificate import Certificate
 from dualgap.tables.dataset import Dataset
+from dualgap.tables.importance import column_shares
 from dualgap.tables.indexed import Indexed
 from dualgap.tables.model import BaseTableModel, TableModel
+from dualgap.tables.target import Label
+from dualgap.tables.training import Recipe
 
 
 def as_json(summary: dict[str, Any]) -> str:
@@ -31,10 +33,10 @@ def of_certificate(certificate: Certificate) -> dict[str, Any]:
 
 
 def of_training(
-    data: Dataset, model: BaseTableModel, tuned: bool, held_out: dict[str, Any], output: Path | None
+    data: Dataset, model: BaseTableModel, recipe: Recipe, held_out: dict[str, Any]
 ) -> dict[str, Any]:
     """Return what was read, what was fitted, and how good that is."""
-    each = [_of_target(data, part, tuned) for part in model.parts]
+    each = [_of_target(data, part, recipe) for part in model.parts]
     return {
         "read": {
             "file": data.source,
@@ -47,12 +49,11 @@ def of_training(
         **(each[0] if len(each) == 1 else {"targets": each}),
         "held_out": held_out,
         "certificate": of_certificate(model.certificate_),
-        "saved": output and str(output),
     }
 
 
-def _of_target(data: Dataset, part: TableModel, tuned: bool) -> dict[str, Any]:
-    estimator = part.estimator
+def _of_target(data: Dataset, part: TableModel, recipe: Recipe) -> dict[str, Any]:
+    estimator, is_label = part.estimator, isinstance(part.target, Label)
     return {
         "task": data.task(part.target),
         "target": part.target.name,
@@ -60,9 +61,10 @@ def _of_target(data: Dataset, part: TableModel, tuned: bool) -> dict[str, Any]:
         "model": {
             "name": type(estimator).__name__,
             "parameters": estimator.get_params(),
-            "tuned": tuned,
+            "tuned": recipe.tune,
             "support_vectors": len(estimator.support_) if hasattr(estimator, "support_") else None,
         },
+        "importance": {} if is_label else column_shares(part, data, recipe.seed),
     }
 
 

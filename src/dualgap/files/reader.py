@@ -13,8 +13,6 @@ from dualgap.files.sheets.workbook import read_workbook
 from dualgap.files.text import read_lines
 from dualgap.tables.table import Table
 
-PARQUET_SUFFIXES = ".parquet", ".pq"
-
 
 @dataclass(frozen=True)
 class Format:
@@ -28,6 +26,11 @@ class Format:
     date_order: str | None = None
     names: tuple[str, ...] = ()  # some that the header should hold
     keeps_empty_rows: bool = False  # those inside the data; a blank line is never a row
+
+
+def is_parquet(path: Path) -> bool:
+    """Tell whether `path` names a Parquet file, or a folder."""
+    return path.suffix.lower() in (".parquet", ".pq") or path.is_dir()
 
 
 def read_table(path: Path, told: Format) -> Table:
@@ -47,7 +50,7 @@ def _batches(path: Path, told: Format) -> Iterator[Table]:
     is_workbook = suffix in (".xlsx", ".xlsm")
     if told.sheet is not None and not is_workbook:
         raise InputError(f"{path} is not a workbook, so --sheet does not apply.")
-    if suffix in PARQUET_SUFFIXES or path.is_dir():
+    if is_parquet(path):
         from dualgap.files.parquet import read_parquet
 
         return read_parquet(path, told.decimal)

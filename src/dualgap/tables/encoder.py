@@ -82,9 +82,12 @@ class Encoder(TransformerMixin, BaseEstimator):
                 numbers = np.asfortranarray(plain[:, self.numeric_[part]])
                 gaps = np.isnan(numbers)
                 has_gaps[part] = gaps.any(axis=0)
-                numbers[:, gaps.all(axis=0)] = 0
-                self.fill_[part] = (np.nanmedian if gaps.any() else np.median)(numbers, axis=0)
-                np.copyto(numbers, self.fill_[part], where=gaps)
+                if gaps.any():
+                    numbers[:, gaps.all(axis=0)] = 0
+                    self.fill_[part] = np.nanmedian(numbers, axis=0)
+                    np.copyto(numbers, self.fill_[part], where=gaps)
+                else:  # only new rows will need it, so a sample will do
+                    self.fill_[part] = np.median(numbers[:: len(plain) // 2**16 + 1], axis=0)
                 self.mean_[part], self.scale_[part] = mean_and_scale(numbers)
         self.flagged_ = self.numeric_[has_gaps]
         levels = [(k, code) for k in self.categorical for code in _commonest(plain[:, k])]

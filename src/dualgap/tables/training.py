@@ -22,6 +22,10 @@ from dualgap.tables.scores import Scores
 
 MAX_ROWS_TO_CROSS_VALIDATE = 5000
 MAX_ROWS_TO_CROSS_VALIDATE_A_SEARCH = 500
+MAX_ROWS_TO_SCORE = 250_000
+"""A larger table is scored on a sample, so that it is not fitted twice."""
+
+EncodeAll = Callable[[Dataset, Encoder], tuple[Any, Sequence[Any]]]
 
 
 @dataclass(frozen=True)
@@ -36,20 +40,25 @@ class Recipe:
     metric: str | None = None
     seed: int = 0
 
-    def fit(self, data: Dataset) -> BaseTableModel:
-        """Return the model of these rows. It lacks any target that has one value in them."""
+    def fit(self, data: Dataset, encode_all: EncodeAll | None = None) -> BaseTableModel:
+        """Return the model of these rows. It lacks any target that has one value in them.
+
+        If `data` is only a sample, `encode_all` gives the features and targets of all rows.
+        """
         encoder = Encoder.suited_to(data.features).fit(data.X)
-        X = encoder.transform(data.X)
-        heads = []
-        for target, y, estimator in zip(data.targets, data.ys, self.estimators, strict=True):
-            if data.finds_anomalies:
-                heads.append(Head(target, clone(estimator).fit(X)))
-            elif np.ptp(y) > 0:
-                heads.append(self._fit_head(data, X, target, y, clone(estimator)))
+        X, ys = encode_all(data, encoder) if encode_all else (encoder.transform(data.X), data.ys)
+        if data.finds_anomalies:
+            heads = [Head(data.targets[0], clone(self.estimators[0]).fit(X))]
+        else:
+            learnable = [k for k, y in enumerate(data.ys) if np.ptp(y) > 0]
+            heads = [_fitted(self._unfitted_head(data, k), X, ys[k]) for k in learnable]
         return of_heads(data.features, encoder, heads)
 
     def evaluate(self, data: Dataset, tell: Callable[[str], None]) -> dict[str, Any]:
         """Return the held-out scores of the recipe, and of the commonest class or the mean."""
+        if sampled := len(data) > MAX_ROWS_TO_SCORE:
+            rows = np.random.default_rng(self.seed).choice(len(data), MAX_ROWS_TO_SCORE, False)
+            data = data.select(np.sort(rows))
         limit = MAX_ROWS_TO_CROSS_VALIDATE_A_SEARCH if self.tune else MAX_ROWS_TO_CROSS_VALIDATE
         splits = folds(data.ys[0], FOLDS, self.seed, data.groups)
         chosen = list(islice(splits, FOLDS if len(data) <= limit else 1))
@@ -77,26 +86,23 @@ class Recipe:
         return {
             "folds": len(chosen),
             "rows": score.rows,
+            "training_rows": len(chosen[0][0]),
+            "sampled": sampled,
             "by_group": data.groups is not None,
             "metric": self.metric,
             "score": score.summary(),
             "baseline": baseline.summary(),
         }
 
-    def _fit_head(
-        self, data: Dataset, X: Rows, target: Column, y: np.ndarray, estimator: Any
-    ) -> Head:
-        offset, scale = 0.0, 1.0
+    def _unfitted_head(self, data: Dataset, k: int) -> Head:
+        """Return the scale and the parameters for the target `k`."""
+        target, y, estimator = data.targets[k], data.ys[k], clone(self.estimators[k])
+        head = Head(target, estimator)
         if target.categories is None:
-            offset, scale = map(float, mean_and_scale(y))
-            y = (y - offset) / scale
+            head = Head(target, estimator, *map(float, mean_and_scale(y)))
         if self.tune and (splits := self._search_folds(y, data.groups)):
-            estimator.set_params(**self._search(data, target, y, estimator, splits))
-        try:
-            return Head(target, estimator.fit(X, y), offset, scale)
-        except InseparableClassesError as error:  # the estimator knows only their numbers
-            names = target.categories or ()
-            raise InseparableClassesError(*(quoted(names[int(k)]) for k in error.args)) from None
+            estimator.set_params(**self._search(data, target, _scaled(head, y), estimator, splits))
+        return head
 
     def _search_folds(self, y: np.ndarray, groups: Indices | None) -> list[tuple[Indices, Indices]]:
         """Return the folds on which a model can be fitted and scored."""
@@ -116,6 +122,19 @@ class Recipe:
         scoring = scorer(self.metric, estimator, target, y)
         search = GridSearchCV(steps, "auto", scoring=scoring, cv=splits, refit=False).fit(data.X, y)
         return {name.removeprefix("svm__"): value for name, value in search.best_params_.items()}
+
+
+def _fitted(head: Head, X: Rows, y: Any) -> Head:
+    try:
+        head.estimator.fit(X, _scaled(head, y))
+    except InseparableClassesError as error:  # the estimator knows only their numbers
+        names = head.target.categories or ()
+        raise InseparableClassesError(*(quoted(names[int(k)]) for k in error.args)) from None
+    return head
+
+
+def _scaled(head: Head, y: Any) -> Any:
+    return (y - head.offset) / head.scale if head.target.categories is None else y
 
 
 def _best_constant(target: Column, y: np.ndarray) -> Any:

@@ -1,6 +1,5 @@
 """`dualgap train`."""
 
-import warnings
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -8,7 +7,6 @@ from typer import Option
 
 from dualgap.cli.commands import options
 from dualgap.cli.terminal import progress
-from dualgap.core.errors import InputError
 
 Columns = list[str] | None
 Metric = Literal[
@@ -100,6 +98,10 @@ def train(
     header: options.Header = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = "utf-8",
+    scheduler: Annotated[
+        str | None,
+        Option(metavar="ADDRESS", help="Read Parquet and fit on this Dask cluster, or on 'local'."),
+    ] = None,
     seed: Annotated[int, Option(min=0, max=2**32 - 1, help="Decides the held-out rows.")] = 0,
     plot: Annotated[
         Path | None, Option(metavar="FILE", help="Draw the model in a PNG, SVG or PDF file.")
@@ -108,13 +110,12 @@ def train(
 ) -> None:
     """Train on a table or LIBSVM text, and score the model."""
     from dualgap.cli import report, summary
-    from dualgap.cli.estimators import choose_estimators, read_parameters
+    from dualgap.cli.estimators import read_parameters
+    from dualgap.cli.training import Request
     from dualgap.files import save
     from dualgap.files.atomic import check_output
-    from dualgap.files.reader import Format, read_table
-    from dualgap.tables.dataset import Roles, prepare
-    from dualgap.tables.metrics import check_metric
-    from dualgap.tables.training import Recipe
+    from dualgap.files.reader import Format
+    from dualgap.tables.dataset import Roles
 
     check_output(output, file)
     check_output(plot, file, output)
@@ -149,26 +150,13 @@ def train(
         text=text or (),
         missing=tuple(missing or ()),
     )
+    request = Request(file, told, roles, model, parameters, tune, metric, seed, scheduler)
     with progress(f"Reading {file}") as tell:
-        data = prepare(read_table(file, told), roles)
-        if plot and len(data.targets) > 1:
-            raise InputError("--plot draws the model of one target.")
-        if metric:
-            for target in data.targets:
-                check_metric(metric, target)
-        recipe = Recipe(choose_estimators(data, model, parameters, seed, tune), tune, metric, seed)
-        tell("Fitting all rows")
-        try:
-            fitted = recipe.fit(data)
-            with warnings.catch_warnings(action="ignore"):  # the fit above has given them
-                held_out = recipe.evaluate(data, tell)
-        except ValueError as error:  # scikit-learn's checks raise no error of ours
-            cause = " ".join(str(error).strip().splitlines()[:2])
-            raise InputError(f"Cannot fit {file}: {cause}") from error
+        fitted, data, found = request.train(tell)
         if output:
             save(fitted, output)
         if plot:
             tell(f"Drawing {plot}")
             draw(plot, fitted.parts[0], data)
-    found = summary.of_training(data, fitted, tune, held_out, output)
+    found["saved"] = output and str(output)
     print(summary.as_json(found) if as_json else report.training(found, fitted.certificate_))
