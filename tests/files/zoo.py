@@ -74,6 +74,7 @@ VERSION_1 = {
     "libsvm_text": _of_libsvm_text,
 }
 VERSION_2 = {
+    "linear_probabilities": lambda: dualgap.LinearSVC(probability=True).fit(X, THREE),
     "nystroem_svr": lambda: dualgap.NystroemSVR(n_components=8).fit(X, QUANTITY),
     "table_text": lambda: _trained(
         table_of(NEWER_TABLE | {"y": TWO}), [dualgap.LinearSVC()], ["y"]

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from dualgap import __version__
-from dualgap.cli.commands import demo, kkt, libsvm, predict, train
+from dualgap.cli.commands import demo, export, kkt, libsvm, predict, train
 
 app = typer.Typer(
     add_completion=False,
@@ -13,7 +13,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for function in (demo.demo, train.train, predict.predict, predict.certify, kkt.kkt):
+for function in (demo.demo, train.train, predict.predict, predict.certify, export.export, kkt.kkt):
     app.command()(function)
 for name, tool in libsvm.TOOLS.items():
     app.command(

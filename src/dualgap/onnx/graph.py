@@ -111,6 +111,14 @@ class Value:
         return self.apply("ArgMax", axis=1, keepdims=0)
 
 
+class Port(NamedTuple):
+    """An input or output, of shape (rows,) or, with a `width`, (rows, width)."""
+
+    value: Value
+    dtype: Any
+    width: int | None = None
+
+
 def join_columns(values: list[Value]) -> Value:
     """Return matrices side by side."""
     return values[0].apply("Concat", *values[1:], axis=1)

@@ -1,6 +1,6 @@
 """`to_onnx`: a whole ONNX model, with its inputs and outputs."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -8,18 +8,15 @@ from dualgap import __version__
 from dualgap.core.errors import InputError, import_extra
 from dualgap.estimators.pipelines import unwrap
 from dualgap.onnx.estimators import Outputs, labels_of, outputs_of
-from dualgap.onnx.graph import Graph, Value, element_type
+from dualgap.onnx.graph import Graph, Port, Value, element_type
 from dualgap.onnx.scalers import scaled
+from dualgap.onnx.tables import encoded, read_columns, read_matrix
+from dualgap.tables.indexed import Indexed
+from dualgap.tables.model import BaseTableModel
+from dualgap.tables.transformer import TableEncoder
 
-_OPSET, _IR_VERSION = 17, 8  # those of ONNX 1.12, so that older runtimes will do
-
-
-class Port(NamedTuple):
-    """An input or output, of shape (rows,) or, with a `width`, (rows, width)."""
-
-    value: Value
-    dtype: Any
-    width: int | None = None
+_OPSETS, _IR_VERSION = {"": 17, "ai.onnx.ml": 2}, 8  # ONNX 1.12, so that older runtimes will do
+_OUTPUTS = "label", "probabilities", "scores", "prediction"
 
 
 def to_onnx(model: Any, *, dtype: Any = np.float64) -> Any:
@@ -32,9 +29,10 @@ def to_onnx(model: Any, *, dtype: Any = np.float64) -> Any:
     ----------
     model : estimator
         A fitted dualgap estimator whose kernel is not a callable, alone or after scikit-learn's
-        scalers in a Pipeline; or a fitted search, whose best model is taken.
+        scalers in a Pipeline; a fitted search, whose best model is taken; or a model of a table of
+        numbers and categories, which has an input for each column in place of `"X"`.
     dtype : {numpy.float64, numpy.float32}, default=numpy.float64
-        The type of the input. The arithmetic and the outputs are float64 either way.
+        The type of `"X"`. The arithmetic and the outputs are float64 either way.
 
     Returns
     -------
@@ -46,12 +44,40 @@ def to_onnx(model: Any, *, dtype: Any = np.float64) -> Any:
     """
     if dtype not in (np.float32, np.float64):
         raise InputError(f"dtype must be numpy.float32 or numpy.float64. Got {dtype!r}.")
-    graph, (scalers, estimator) = Graph("dualgap_"), unwrap(model)
-    inputs = [Port(Value(graph, "X"), dtype, int(estimator.n_features_in_))]
-    X = inputs[0].value.astype(float)
-    for scaler in scalers:
+    graph = Graph("dualgap/")
+    if isinstance(model, BaseTableModel):
+        return _of_table_model(graph, model, dtype)
+    steps, estimator = unwrap(model)
+    if steps and isinstance(steps[0], TableEncoder):
+        table = steps.pop(0)
+        inputs, X = read_columns(graph, table.columns_, _OUTPUTS)
+        X = encoded(table.encoder_, X)
+    else:
+        inputs = [Port(Value(graph, "X"), dtype, int(estimator.n_features_in_))]
+        X = inputs[0].value.astype(float)
+    for scaler in steps:
         X = scaled(scaler, X)
     return _assemble(graph, inputs, _ports(outputs_of(estimator, X), labels_of(estimator)))
+
+
+def _of_table_model(graph: Graph, model: BaseTableModel, dtype: Any) -> Any:
+    if isinstance(model.features, Indexed):
+        inputs, X = read_matrix(graph, model.features, dtype)
+    else:
+        inputs, X = read_columns(graph, model.features, _OUTPUTS)
+    X = encoded(model.encoder, X)
+    ports: dict[str, Port] = {}
+    for part in model.parts:
+        outputs, labels = outputs_of(part.estimator, X), labels_of(part.estimator)
+        if outputs.winners is None:
+            outputs = outputs._replace(
+                scores=outputs.scores * float(part.scale) + float(part.offset)
+            )
+        else:
+            labels = part.classes_
+        prefix = f"{part.target.name}/" if len(model.parts) > 1 else ""
+        ports |= {prefix + name: port for name, port in _ports(outputs, labels).items()}
+    return _assemble(graph, inputs, ports)
 
 
 def _ports(outputs: Outputs, labels: np.ndarray) -> dict[str, Port]:
@@ -84,9 +110,10 @@ def _assemble(graph: Graph, inputs: list[Port], outputs: dict[str, Port]) -> Any
         [declare(name, port) for name, port in outputs.items()],
         [onnx.numpy_helper.from_array(array, name) for name, array in graph.constants.items()],
     )
+    domains = sorted({node.domain for node in nodes})
     return helper.make_model(
         body,
-        opset_imports=[helper.make_opsetid("", _OPSET)],
+        opset_imports=[helper.make_opsetid(domain, _OPSETS[domain]) for domain in domains],
         ir_version=_IR_VERSION,
         producer_name="dualgap",
         producer_version=__version__,

@@ -1,5 +1,7 @@
 """One of our kernel estimators as a LIBSVM model, where LIBSVM can predict what it does."""
 
+import copy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +16,57 @@ from dualgap.estimators.pipelines import unwrap
 from dualgap.files.atomic import atomic_write
 from dualgap.files.libsvm.data import MAX_INDEX
 from dualgap.files.libsvm.model import ESTIMATORS, KERNEL_FIELDS, LibsvmModel
+from dualgap.files.libsvm.ranges import Ranges
 from dualgap.problems.kernel.model import KernelModel
+from dualgap.tables.indexed import Indexed
+from dualgap.tables.model import BaseTableModel
 
 
-def write_libsvm(model: Any, path: Path) -> None:
-    """Write `model` atomically, as `svm-train` would."""
+def write_libsvm(model: Any, path: Path, range_path: Path | None = None) -> None:
+    """Write `model` atomically, as `svm-train` would.
+
+    A model from `dualgap train` scales its rows, and that goes to `range_path` for `svm-scale -r`.
+    """
+    ranges = None
     try:
-        lines = _libsvm_model(model).lines()
+        if isinstance(model, BaseTableModel):
+            exported, ranges = _of_table_model(model)
+        else:
+            exported = _libsvm_model(model)
+        if ranges and not range_path:
+            raise InputError("It scales its rows: run dualgap export with --range FILE")
+        if range_path and not ranges:
+            raise InputError("It has no scaling of dualgap train's, so leave out --range")
     except InputError as error:
         raise InputError(f"Cannot save this model in LIBSVM's format. {error}.") from None
     with atomic_write(path) as stream:
-        stream.writelines(lines)
+        stream.writelines(exported.lines())
+        if ranges:
+            with atomic_write(range_path) as range_stream:
+                range_stream.write(ranges.text())
+
+
+def _of_table_model(model: BaseTableModel) -> tuple[LibsvmModel, Ranges | None]:
+    """Return the model with the target's own labels or units, and the scaling of its features."""
+    (part, *others), features, encoder = model.parts, model.features, model.encoder
+    if others or not isinstance(features, Indexed):
+        raise InputError(
+            "It was not trained on LIBSVM text with one label a row. Export it to ONNX"
+        )
+    estimator = copy.copy(part.estimator)
+    if is_classifier(estimator):
+        estimator.classes_ = part.classes_.astype(float)
+    elif is_regressor(estimator) and isinstance(functions := estimator.model_, KernelModel):
+        estimator.model_ = replace(
+            functions,
+            dual_coef=part.scale * functions.dual_coef,
+            intercept=part.scale * functions.intercept + part.offset,
+        )
+    exported = _libsvm_model(estimator, features.indices)
+    if encoder is None:
+        return exported, None
+    least, most = encoder.mean_ - encoder.scale_, encoder.mean_ + encoder.scale_
+    return exported, Ranges(-1.0, 1.0, features.indices, least, most)
 
 
 def _libsvm_model(model: Any, indices: Indices | None = None) -> LibsvmModel:
@@ -62,7 +104,10 @@ def _svm_type(estimator: Any) -> str:
 
 def _class_fields(classifier: Any) -> dict[str, Any]:
     labels = np.array(classifier.classes_.tolist())
-    if labels.dtype.kind not in "bif" or not (abs(labels + 0.0) <= MAX_INDEX).all():
+    if (
+        labels.dtype.kind not in "bif"
+        or ((abs(labels + 0.0) > MAX_INDEX) | (labels % 1 != 0)).any()
+    ):
         raise InputError(
             f"LIBSVM's labels are 32-bit whole numbers, and these include {labels.tolist()[-1]!r}. "
             "Fit it to numbered classes, or export it to ONNX"
