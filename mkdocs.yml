@@ -4,6 +4,7 @@ theme:
   name: readthedocs
 nav:
   - index.md
+  - install.md
   - Models:
       - kernel.md
       - linear.md

@@ -1,0 +1,121 @@
+"""A wheel has all the machine code that any ordinary input needs.
+
+A loop refuses arguments outside its signatures. So if every operation works on every form of input,
+and every signature is in the wheel, then nothing compiles.
+"""
+
+import subprocess
+import sys
+from importlib import import_module
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from kernel_reference import blobs
+from sklearn.base import clone
+from sklearn.datasets import load_iris
+
+import dualgap
+from dualgap.core.compiled import build, cache, levels, loader
+from dualgap.core.compiled.signatures import signatures_of
+
+
+def read_only(array):
+    array = array.copy()
+    array.flags.writeable = False
+    return array
+
+
+def with_wide_indices(X):
+    X = sp.csr_array(X)
+    X.indices, X.indptr = X.indices.astype(np.int64), X.indptr.astype(np.int64)
+    return X
+
+
+def strided(array):
+    return np.repeat(array, 2, axis=-1)[..., ::2]
+
+
+FORMS = {  # of the rows, and of the targets and weights
+    "read-only": (read_only, read_only),
+    "Fortran": (np.asfortranarray, list),
+    "strided": (strided, strided),
+    "frame": (pd.DataFrame, pd.Series),
+    "CSR": (sp.csr_matrix, np.float32),
+    "wide CSR": (with_wide_indices, np.int32),
+    "CSC": (sp.csc_array, np.uint8),
+}
+MODELS = [
+    dualgap.SVC(probability=True, random_state=0),
+    dualgap.SVC(kernel="linear"),
+    dualgap.NuSVC(kernel="poly", coef0=1),
+    dualgap.SVR(kernel="laplacian"),
+    dualgap.NuSVR(),
+    dualgap.OneClassSVM(),
+    dualgap.LinearSVC(),
+    dualgap.LinearSVC(penalty="l1"),
+    dualgap.LinearSVC(multi_class="crammer_singer"),
+    dualgap.LinearSVR(),
+    dualgap.HingeClassifier(),
+    dualgap.NystroemSVC(n_components=20, random_state=0),
+]
+X, Y = blobs(90, classes=3)
+X, WEIGHTS = np.round(8 * X) / 8, 1.0 + np.arange(len(X)) % 2  # the same values in every dtype
+
+
+@pytest.mark.parametrize("model", MODELS, ids=repr)
+def test_every_form_of_input_gives_the_same_optimum(model):
+    model = clone(model).set_params(tol=1e-6)
+    expected = model.fit(X, Y, WEIGHTS).certificate_.primal
+    for dtype in (np.float64, np.float32):
+        for name, (as_rows, as_column) in FORMS.items():
+            rows, y, weights = as_rows(X.astype(dtype)), as_column(Y), as_column(WEIGHTS)
+            model.fit(rows, y, weights)
+            assert model.certificate_.status == "optimal", (name, dtype)
+            audit = dualgap.certify(model, rows, y, sample_weight=weights)
+            assert audit.primal == pytest.approx(expected, rel=1e-3), (name, dtype)
+            assert len(model.predict(rows)) == len(X)
+            if hasattr(model, "predict_proba"):
+                assert model.predict_proba(rows).sum(axis=1) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_every_form_of_a_precomputed_kernel_gives_the_same_scores(dtype):
+    K, model = X @ X.T, dualgap.SVC(kernel="precomputed", tol=1e-6)
+    expected = model.fit(K, Y).decision_function(K)
+    for name in ("read-only", "Fortran", "strided", "frame"):
+        table = FORMS[name][0](K.astype(dtype))
+        assert model.fit(table, Y).decision_function(table) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("model", [dualgap.SVC(), dualgap.LinearSVC()], ids=repr)
+def test_every_form_of_input_gives_the_same_search(model):
+    search = dualgap.GridSearchCV(model, {"C": [0.1, 1]}, cv=2, error_score="raise")
+    expected = search.fit(X, Y).best_score_
+    for as_rows, as_column in FORMS.values():
+        assert search.fit(as_rows(X.astype(np.float32)), as_column(Y)).best_score_ == expected
+
+
+def test_a_second_process_never_imports_numba():
+    program = """
+import sys, dualgap
+from sklearn.datasets import load_iris
+sys.modules["numba"] = None
+for model in dualgap.SVC(), dualgap.LinearSVC():
+    model.fit(*load_iris(return_X_y=True))
+"""
+    for model in dualgap.SVC(), dualgap.LinearSVC():
+        model.fit(*load_iris(return_X_y=True))
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.skipif(cache.PACKAGE.parent.name == "src", reason="a checkout compiles on demand")
+def test_every_signature_is_in_the_wheel():
+    for name in build.modules_with_loops():
+        import_module(name)
+    level = levels.running_level()
+    ours = [loop for loop in loader.loops if loop.function.__module__.startswith("dualgap.")]
+    keys = [loop.key(each, level) for loop in ours for each in signatures_of(loop.function)]
+    assert keys
+    assert [key for key in keys if not cache.read(level.folder, key)] == []
