@@ -37,6 +37,7 @@ def load(tmp_path, monkeypatch):
 
 def forget_sources():
     cache.stamp.cache_clear()
+    cache._files_of.cache_clear()
     cache._digest_and_imports.cache_clear()
 
 

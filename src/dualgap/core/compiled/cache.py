@@ -9,31 +9,35 @@ from functools import cache
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[2]
-_IMPORT = re.compile(rb"^\s*(?:from|import) dualgap\.([\w.]+)", re.MULTILINE)
+_IMPORT = re.compile(rb"\n *(?:from|import) dualgap\.([\w.]+)")
 
 
 @cache
-def _digest_and_imports(path: Path) -> tuple[bytes, list[Path]]:
+def _files_of(name: bytes) -> list[str]:
+    """Return the file of our module `name`, or if it is a folder, the files of all its modules."""
+    module = PACKAGE.joinpath(*name.decode().split("."))
+    return [*map(str, module.glob("*.py"))] if module.is_dir() else [f"{module}.py"]
+
+
+@cache
+def _digest_and_imports(path: str) -> tuple[bytes, list[str]]:
     try:
-        source, imports = path.read_bytes(), []
+        source = Path(path).read_bytes()
     except OSError:  # as in a zip file: no stored code can be known to match
         return secrets.token_bytes(), []
-    for name in _IMPORT.findall(source):
-        module = PACKAGE.joinpath(*name.decode().split("."))
-        imports += sorted(module.glob("*.py")) or [module.with_suffix(".py")]
+    imports = [file for name in _IMPORT.findall(b"\n" + source) for file in _files_of(name)]
     return hashlib.sha256(source).digest(), imports
 
 
 @cache
 def stamp(path: str) -> str:
     """Return a hash of the module at `path`, and of all that it imports from us at any depth."""
-    files, digests = [Path(path)], set()
-    for file in files:
-        digest, imports = _digest_and_imports(file)
-        if digest not in digests:
-            digests.add(digest)
-            files += imports
-    return hashlib.sha256(b"".join(sorted(digests))).hexdigest()
+    digests, pending = {}, {path}
+    while pending:
+        file = pending.pop()
+        digests[file], imports = _digest_and_imports(file)
+        pending.update(imported for imported in imports if imported not in digests)
+    return hashlib.sha256(b"".join(sorted(digests.values()))).hexdigest()
 
 
 def user_folder() -> Path:
