@@ -64,17 +64,21 @@ X, Y = blobs(90, classes=3)
 X, WEIGHTS = np.round(8 * X) / 8, 1.0 + np.arange(len(X)) % 2  # the same values in every dtype
 
 
+def scores(model, X):
+    return getattr(model, "decision_function", model.predict)(X)
+
+
 @pytest.mark.parametrize("model", MODELS, ids=repr)
 def test_every_form_of_input_gives_the_same_optimum(model):
     model = clone(model).set_params(tol=1e-6)
-    expected = model.fit(X, Y, WEIGHTS).certificate_.primal
+    expected = scores(model.fit(X, Y, WEIGHTS), X)
     for dtype in (np.float64, np.float32):
         for name, (as_rows, as_column) in FORMS.items():
             rows, y, weights = as_rows(X.astype(dtype)), as_column(Y), as_column(WEIGHTS)
             model.fit(rows, y, weights)
-            assert model.certificate_.status == "optimal", (name, dtype)
             audit = dualgap.certify(model, rows, y, sample_weight=weights)
-            assert audit.primal == pytest.approx(expected, rel=1e-3), (name, dtype)
+            assert model.certificate_.status == audit.status == "optimal", (name, dtype)
+            assert scores(model, rows) == pytest.approx(expected, abs=0.01), (name, dtype)
             assert len(model.predict(rows)) == len(X)
             if hasattr(model, "predict_proba"):
                 assert model.predict_proba(rows).sum(axis=1) == pytest.approx(1)
