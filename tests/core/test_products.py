@@ -1,5 +1,8 @@
 """The products of rows in memory, against their definitions in NumPy."""
 
+from itertools import count
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -7,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+from dualgap.core import hessians
 from dualgap.core.design import Design
 from dualgap.core.products import StoredProducts
 from dualgap.core.rows import RowMatrix
@@ -51,3 +55,15 @@ def test_hessians(form, seed, shape):
     chosen, V = rng.random((width, features + 1)) < 0.8, rng.normal(size=(width, features + 1))
     assert_allclose(products.hessian(sizes * members, chosen), exact[chosen][:, chosen], atol=1e-10)
     assert_allclose(products.product(sizes * members, V), np.tensordot(exact, V), atol=1e-10)
+
+
+@FORMS
+@pytest.mark.parametrize("width", [1, 3])
+def test_a_hessian_is_summed_in_batches_until_its_deadline(form, width, monkeypatch):
+    _, products, _ = draw(form, 0, 100, 5)
+    amounts, chosen = np.ones((100, width)), np.ones((width, 6), bool)
+    whole = products.hessian(amounts, chosen)
+    monkeypatch.setattr(hessians, "_WORK_PER_BATCH", 30)
+    assert_allclose(products.hessian(amounts, chosen), whole, atol=1e-11)
+    monkeypatch.setattr(hessians, "time", SimpleNamespace(time=count().__next__))
+    assert 0 < products.hessian(amounts, chosen, 1).trace() < whole.trace() / 2

@@ -4,15 +4,18 @@ With `amounts` as rows × width, each row adds `½ Σ amount · score²`. Where 
 a row's amounts are equal or 0, and the mean of the scores that count is removed first.
 """
 
+import time
 from typing import NamedTuple
 
 import numpy as np
 
-from dualgap.core.arrays import Floats, IndexMatrix, IndexVector, Mask, Matrix, Vector
+from dualgap.core.arrays import Floats, IndexMatrix, IndexVector, Mask, Matrix, Vector, spans
 from dualgap.core.compiled import compiled, leaf
 from dualgap.core.design import Design, add_row, row_dot
 from dualgap.core.gram import PANEL, add_gram
 from dualgap.core.rows import extent, prefetch, unsigned
+
+_WORK_PER_BATCH = 2e8  # in about nanoseconds, between two looks at the clock
 
 
 class _Scratch(NamedTuple):
@@ -39,33 +42,49 @@ class _Terms(NamedTuple):
     entries: IndexVector
 
 
-def separate_hessian(design: Design, amounts: Floats, chosen: Mask) -> Floats:
-    """Return the Hessian of one score. Its amounts may have either sign."""
-    amounts, entries = amounts[:, 0], chosen[0].nonzero()[0]
-    scratch = _Scratch.of(design, len(entries))
-
-    def gram_of(rows: IndexVector) -> Floats:
-        gram = np.empty((len(entries), len(entries)))
-        _gram(design, _Terms(rows, abs(amounts[rows]), entries), scratch, gram)
-        return gram
-
-    hessian, negative = gram_of((amounts > 0).nonzero()[0]), (amounts < 0).nonzero()[0]
-    if len(negative):
-        hessian -= gram_of(negative)
-    return hessian
+def hessian(design: Design, amounts: Floats, chosen: Mask, deadline: float) -> Floats:
+    """Return the Hessian on the `chosen` entries, of the rows summed by the `deadline`."""
+    size, n_entries = int(chosen.sum()), int(chosen.any(axis=0).sum())
+    total, scratch = np.zeros((size, size)), _Scratch.of(design, n_entries)
+    add_rows = _add_separate if len(chosen) == 1 else _add_joint
+    for batch in spans(len(amounts), _rows_per_batch(design, amounts, n_entries)):
+        if time.time() > deadline:
+            break
+        add_rows(design, batch.start, amounts[batch], chosen, scratch, total)
+    return total
 
 
-def joint_hessian(design: Design, amounts: Floats, chosen: Mask) -> Floats:
-    """Return the Hessian of several scores."""
-    size, most = int(chosen.sum()), int(chosen.any(axis=0).sum())
-    places = np.full(chosen.shape, -1, np.int64)
-    places[chosen] = np.arange(size)
-    pair = _Terms(np.empty(len(amounts), np.int64), np.empty(len(amounts)), np.empty(most + 1, int))
-    shares, candidates = np.empty(len(amounts)), np.empty(len(amounts), np.int64)
-    hessian, gram = np.zeros((size, size)), np.empty((most, most))
-    scratch = _Scratch.of(design, most)
-    _add_class_pairs(design, amounts, places, shares, candidates, pair, scratch, gram, hessian)
-    return hessian
+def _rows_per_batch(design: Design, amounts: Floats, n_entries: int) -> int:
+    rows, width = design.rows, amounts.shape[1]
+    stored = len(rows.values) / max(rows.n_rows, 1)
+    per_term = n_entries**2 / 30 if rows.is_dense else min(stored, n_entries) ** 2 / 2
+    if per_term * width * amounts.size < _WORK_PER_BATCH:
+        return len(amounts)
+    per_row = np.count_nonzero(amounts) / len(amounts)
+    return int(_WORK_PER_BATCH / (1 + per_term * max(per_row, per_row**2 / 2)))
+
+
+def _add_separate(
+    design: Design, first: int, amounts: Floats, chosen: Mask, scratch: _Scratch, total: Floats
+) -> None:
+    """Add the terms of the rows from `first` on, for one score. Amounts may have either sign."""
+    entries, gram, amounts = chosen[0].nonzero()[0], np.empty(total.shape), amounts[:, 0]
+    for is_wanted, combine in (amounts > 0, np.add), (amounts < 0, np.subtract):
+        if len(rows := is_wanted.nonzero()[0]):
+            _gram(design, _Terms(first + rows, abs(amounts[rows]), entries), scratch, gram)
+            combine(total, gram, out=total)
+
+
+def _add_joint(
+    design: Design, first: int, amounts: Floats, chosen: Mask, scratch: _Scratch, total: Floats
+) -> None:
+    """Do the same for several scores."""
+    places, count = np.full(chosen.shape, -1, np.int64), len(amounts)
+    places[chosen] = np.arange(len(total))
+    room = len(scratch.row_places)
+    pair = _Terms(np.empty(count, np.int64), np.empty(count), np.empty(room, np.int64))
+    space = np.empty(count), np.empty(count, np.int64), pair, scratch, np.empty((room, room))
+    _add_class_pairs(design, first, amounts, places, *space, total)
 
 
 def hessian_product(design: Design, amounts: Floats, V: Floats) -> Floats:
@@ -132,6 +151,7 @@ def _add_sparse_terms(design: Design, terms: _Terms, scratch: _Scratch, gram: Fl
 @compiled
 def _add_class_pairs(
     design: Design,
+    first_row: int,
     amounts: Matrix,
     places: IndexMatrix,
     shares: Vector,
@@ -161,7 +181,8 @@ def _add_class_pairs(
             count = size = 0
             for at in range(n_candidates):
                 row = unsigned(candidates[at])
-                pair.rows[count], pair.amounts[count] = row, amounts[row, second] * shares[row]
+                pair.rows[count] = first_row + candidates[at]
+                pair.amounts[count] = amounts[row, second] * shares[row]
                 count += amounts[row, second] != 0
             if count == 0:
                 continue

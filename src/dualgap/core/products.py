@@ -4,17 +4,20 @@ Subproblems are independent problems on the same rows, and only the `live` ones 
 Weights are laid out as subproblems × width × entries, and scores as subproblems × rows × width.
 """
 
+import math
+from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from dualgap.core.arrays import Floats, Mask, MaskVector, Matrix, Tensor, spans
+from dualgap.core.arrays import Floats, IndexVector, Mask, MaskVector, Matrix, Tensor, spans
 from dualgap.core.compiled import compiled, inlined
 from dualgap.core.design import Design, add_row, row_dot
-from dualgap.core.hessians import hessian_product, joint_hessian, separate_hessian
-from dualgap.core.rows import TILE, extent
+from dualgap.core.hessians import hessian, hessian_product
+from dualgap.core.rows import TILE, extent, prefetch
 
 _LEAST_SCORES_FOR_BLAS = 3  # of each dense row; fewer do not repay its packing of the rows
+_LONG_ROW = 64  # entries, from which prefetching a row saves more than it costs
 
 
 class Products(Protocol):
@@ -29,8 +32,11 @@ class Products(Protocol):
     def column_squares(self, amounts: Floats) -> Floats:
         """Return the sum of the squared rows, for each column of `amounts` (rows × width)."""
 
-    def hessian(self, amounts: Floats, chosen: Mask) -> Floats:
-        """Return the matrix of `core.hessians`, on the `chosen` entries (width × entries)."""
+    def hessian(self, amounts: Floats, chosen: Mask, deadline: float = math.inf) -> Floats:
+        """Return the matrix of `core.hessians`, on the `chosen` entries (width × entries).
+
+        Once `time.time()` passes `deadline`, the remaining rows may be left out.
+        """
 
     def product(self, amounts: Floats, V: Floats) -> Floats:
         """Return that whole matrix's product with `V` (width × entries)."""
@@ -44,15 +50,20 @@ class StoredProducts(NamedTuple):
     def multiply(self, W: Floats, live: Mask) -> Floats:
         rows, width = self.design.rows, W.shape[1]
         scores = np.zeros((len(W), rows.n_rows, width))
-        if rows.is_dense and np.count_nonzero(live) * width >= _LEAST_SCORES_FOR_BLAS:
+        if self._suits_blas(live, width):
             _multiply_by_blas(self.design, W, live, scores)
         else:
             _multiply(self.design, W, live, scores)
         return scores
 
     def accumulate(self, amounts: Floats, live: Mask) -> Floats:
-        sums = np.zeros((len(amounts), amounts.shape[2], self.design.rows.n_features + 1))
-        _accumulate(self.design, amounts, live, sums)
+        rows, width = self.design.rows, amounts.shape[2]
+        sums = np.zeros((len(amounts), width, rows.n_features + 1))
+        if self._suits_blas(live, width) and _are_mostly_used(amounts, live):
+            _accumulate_by_blas(self.design, amounts, live, sums)
+        else:
+            step = max(TILE * rows.n_rows // (len(rows.values) + rows.n_rows + 1), 8)
+            _accumulate(self.design, amounts, live, np.empty(step, np.int64), sums)
         return sums
 
     def column_squares(self, amounts: Floats) -> Floats:
@@ -60,23 +71,47 @@ class StoredProducts(NamedTuple):
         _add_column_squares(self.design, amounts, sums)
         return sums
 
-    def hessian(self, amounts: Floats, chosen: Mask) -> Floats:
-        hessian = separate_hessian if len(chosen) == 1 else joint_hessian
-        return hessian(self.design, amounts, chosen)
+    def hessian(self, amounts: Floats, chosen: Mask, deadline: float = math.inf) -> Floats:
+        return hessian(self.design, amounts, chosen, deadline)
 
     def product(self, amounts: Floats, V: Floats) -> Floats:
         return hessian_product(self.design, amounts, V)
 
+    def _suits_blas(self, live: Mask, width: int) -> bool:
+        scores = int(np.count_nonzero(live)) * width
+        return self.design.rows.is_dense and scores >= _LEAST_SCORES_FOR_BLAS
+
+
+def _are_mostly_used(amounts: Floats, live: Mask) -> bool:
+    """Tell, from a sample, whether enough amounts are not 0 for BLAS to beat skipping the rest."""
+    sample = amounts[live, :: amounts.shape[1] // 200 + 1]
+    return int(np.count_nonzero(sample)) > 2 * sample.shape[1] + sample.size / 8
+
+
+def _centred_tiles(design: Design, n_scores: int) -> Iterator[tuple[slice, Floats]]:
+    rows, centre, _ = design
+    X, is_centred = rows.values.reshape(-1, rows.n_features), centre.any()
+    for span in spans(len(X), max(2 * TILE // max(rows.n_features, n_scores), 32)):
+        yield span, X[span] - centre if is_centred else X[span]
+
 
 def _multiply_by_blas(design: Design, W: Floats, live: Mask, scores: Floats) -> None:
-    rows, centre, bias = design
-    X, stacked = rows.values.reshape(-1, rows.n_features), W[live].reshape(-1, W.shape[2])
-    coef, intercepts, is_centred = stacked[:, :-1], bias * stacked[:, -1:], centre.any()
-    for span in spans(len(X), max(2 * TILE // max(stacked.shape), 32)):
-        tile = X[span] - centre if is_centred else X[span]
+    stacked = W[live].reshape(-1, W.shape[2])
+    coef, intercepts = stacked[:, :-1], design.bias * stacked[:, -1:]
+    for span, tile in _centred_tiles(design, len(stacked)):
         product = coef @ tile.T
         product += intercepts
         scores[live, span] = product.reshape(-1, W.shape[1], len(tile)).swapaxes(1, 2)
+
+
+def _accumulate_by_blas(design: Design, amounts: Floats, live: Mask, sums: Floats) -> None:
+    amounts = amounts if live.all() else amounts[live]
+    stacked = amounts.swapaxes(1, 2).reshape(-1, amounts.shape[1])
+    total = np.zeros((len(stacked), design.rows.n_features))
+    for span, tile in _centred_tiles(design, len(stacked)):
+        total += stacked[:, span] @ tile
+    sums[live, :, :-1] = total.reshape(len(amounts), amounts.shape[2], -1)
+    sums[live, :, -1] = design.bias * np.ones(amounts.shape[1]) @ amounts
 
 
 @inlined
@@ -98,16 +133,26 @@ def _multiply(design: Design, W: Tensor, live: MaskVector, scores: Tensor) -> No
 
 
 @compiled
-def _accumulate(design: Design, amounts: Tensor, live: MaskVector, sums: Tensor) -> None:
-    n_rows, step = design.rows.n_rows, _rows_per_tile(design)
+def _accumulate(
+    design: Design, amounts: Tensor, live: MaskVector, picked: IndexVector, sums: Tensor
+) -> None:
+    """Add to `sums`. Listing a tile's rows first avoids a mispredicted branch for each."""
+    n_rows, step = design.rows.n_rows, len(picked)
+    is_long = len(design.rows.values) > _LONG_ROW * n_rows
     for tile in range((n_rows + step - 1) // step):
         for p in range(len(sums)):
-            if live[p]:
+            if not live[p]:
+                continue
+            for k in range(sums.shape[1]):
+                count, total = 0, 0.0
                 for i in range(tile * step, min((tile + 1) * step, n_rows)):
-                    for k in range(sums.shape[1]):
-                        if amounts[p, i, k] != 0:
-                            add_row(design, i, amounts[p, i, k], sums[p, k])
-                            sums[p, k, -1] += amounts[p, i, k] * design.bias
+                    picked[count], total = i, total + amounts[p, i, k]
+                    count += amounts[p, i, k] != 0
+                for at in range(count):
+                    if is_long:
+                        prefetch(design.rows, picked[min(at + 2, count - 1)])
+                    add_row(design, picked[at], amounts[p, picked[at], k], sums[p, k])
+                sums[p, k, -1] += total * design.bias
 
 
 @compiled

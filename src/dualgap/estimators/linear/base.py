@@ -64,7 +64,7 @@ class LinearEstimator(Estimator):
 
     def prepared(self, data: Data, run: Run) -> Data:
         """Return `data` with its rows in the form that each fit would otherwise make anew."""
-        return replace(data, X=fastest_form(self.pose(data)[0], data.X, run))
+        return replace(data, X=fastest_form(data.X, run))
 
     def fit_shards(self, data: Data, run: Run) -> None:
         """Fit to rows on a cluster: `data` is their summary from `estimators.sharded`."""
@@ -100,12 +100,9 @@ class LinearEstimator(Estimator):
             )
         if len(W) == 2:
             W = W[1:] - W[:1]
-        intercept = W[:, -1].copy()
-        if problem.loss.width > 2 and problem.has_free_intercept:
-            intercept -= intercept.mean()
         loss = float(solution.losses.sum())
         self.adopt(
-            model_=LinearModel(np.ascontiguousarray(W[:, :-1]), intercept),
+            model_=LinearModel(np.ascontiguousarray(W[:, :-1]), W[:, -1].copy()),
             certificate_=solution.certificate,
             n_iter_=int(solution.iterations),
             data_loss_=loss,

@@ -102,10 +102,35 @@ class GapEvaluator:
         self, bounds: Bounds, stops: Indices | Status, iterations: int, duals: Floats = _UNSET
     ) -> LinearSolution:
         """Return the solution that `bounds` prove. `stops` is what stopped each one short."""
-        bounds = self._with_exact_zeros(bounds)
+        bounds = self._in_raw_coordinates(self._with_exact_zeros(bounds))
         certificate = _certificate(self.problem, bounds, self.tol, stops)
-        W = self.frame.to_raw(bounds.weights)
-        return LinearSolution(W, certificate, bounds.losses, iterations, duals)
+        return LinearSolution(bounds.weights, certificate, bounds.losses, iterations, duals)
+
+    def _in_raw_coordinates(self, bounds: Bounds) -> Bounds:
+        """Return the bounds of the weights as they will be stored.
+
+        On columns such as timestamps the intercepts are huge, and rounding them moves every score.
+        The objective is then measured again, and if need be also for weights stretched to make up.
+        """
+        problem, frame, W = self.problem, self.frame, bounds.weights
+        stored = bounds._replace(weights=frame.to_raw(problem, W))
+        shifts = frame.intercept_rounding(W)
+        live = shifts > 0
+        if not live.any():
+            return stored
+        exact = GapEvaluator(problem, frame, self.blocks, 0)
+
+        def measured(W: Floats, live: Mask) -> Bounds:
+            raw = frame.to_raw(problem, W)
+            found = exact.bounds(frame.to_centred_exactly(raw), live)
+            return found._replace(weights=raw, duals=np.maximum(found.duals, bounds.duals))
+
+        stored = stored.updated(measured(W, live), live)
+        live &= stored.gaps > self.tol
+        if live.any() and self.stretch > 1:
+            longer = measured(W * (1 + 2 * shifts / frame.score_scale)[:, None, None], live)
+            stored = stored.updated(longer, live & (longer.primals < stored.primals))
+        return stored
 
     def _with_exact_zeros(self, bounds: Bounds) -> Bounds:
         """Set to 0 the weights that have all but reached it under L1, where the proof survives.
@@ -140,7 +165,7 @@ def assess(
     frame = find_frame(problem, blocks)
     blocks.states = [RowState(duals)]
     evaluator = GapEvaluator(problem, frame, blocks, 0)
-    bounds = evaluator.bounds(frame.to_centred(W), np.ones(len(W), bool))
+    bounds = evaluator.bounds(frame.to_centred_exactly(W), np.ones(len(W), bool))
     if np.linalg.norm(W[..., :-1], axis=-1).max() > problem.penalty.radius * (1 + 1e-9):
         bounds.primals[:] = np.inf
     return LinearSolution(W, _certificate(problem, bounds, tol, stop), bounds.losses, 0, duals)

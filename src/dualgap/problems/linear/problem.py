@@ -6,6 +6,7 @@ The rows, targets and costs are not part of the record: they come in blocks.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -63,9 +64,11 @@ class LinearSolution(NamedTuple):
         """Return one solution that holds the subproblems of all `groups`, in order."""
         if len(groups) == 1:
             return groups[0]
+        certificates = [group.certificate for group in groups]
+        note = " ".join(dict.fromkeys(each.note for each in certificates if each.note))
         return cls(
             np.concatenate([group.weights for group in groups]),
-            Certificate.join([group.certificate for group in groups]),
+            replace(Certificate.join(certificates), note=note),
             np.concatenate([group.losses for group in groups]),
             max(group.iterations for group in groups),
             np.concatenate([group.duals for group in groups]),

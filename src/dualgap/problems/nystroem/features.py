@@ -91,7 +91,7 @@ class Features:
         sums[live, 0, -1] = amounts.sum(axis=1)
         return sums
 
-    def hessian(self, amounts: Floats, chosen: Mask) -> Floats:
+    def hessian(self, amounts: Floats, chosen: Mask, deadline: float = np.inf) -> Floats:
         """Return `Σ amount · z zᵀ`. Every entry is `chosen`, since `column_squares` is above 0."""
         amounts, rank = amounts[:, 0], len(self.map.inverse)
         # The penalty adds 1 to the diagonal, so rounding far below that does no harm.

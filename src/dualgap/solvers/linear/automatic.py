@@ -14,19 +14,22 @@ import numpy as np
 from dualgap.core.arrays import Floats, Mask, spans
 from dualgap.core.blocks import StoredBlock
 from dualgap.core.run import Run
-from dualgap.problems.certificate import Status
+from dualgap.problems.certificate import Certificate, Status
 from dualgap.problems.linear.bounds import assess
 from dualgap.problems.linear.problem import LinearProblem, LinearSolution
 from dualgap.solvers.linear import cost_model, interior, layout, newton, screening
 from dualgap.solvers.linear.descent import Descent
-from dualgap.solvers.linear.span import RowSpan
+from dualgap.solvers.linear.span import RowSpan, row_products
 from dualgap.solvers.linear.task import LinearTask, WarmStart
+from dualgap.solvers.linear.time_sharing import map_in_shares
 
 _TINY = 1000  # entries: too few to give up the interior-point method's many digits for speed
 
 # Work that is all in Python.
 _SETTING_UP = 300_000  # of descent
 _HANDOVER = 1_500_000  # of changing to Newton's method
+
+_UNMEASURED_NOTE = "Time ran out before some classes were begun. Their objectives are given as inf."
 
 
 def solve(
@@ -38,7 +41,7 @@ def solve(
     start: WarmStart | None = None,
 ) -> LinearSolution:
     """Solve `problem` on the rows of `whole` to a relative duality gap of `tol`."""
-    whole = whole._replace(X=layout.fastest_form(problem, whole.X, run))
+    whole = whole._replace(X=layout.fastest_form(whole.X, run))
     if (fewer := layout.without_empty_columns(whole.X)) is None:
         return _solve_groups(problem, whole, run, tol, max_iter, start)
     X, columns = fewer
@@ -55,9 +58,12 @@ def _solve_groups(
     max_iter: int,
     start: WarmStart | None,
 ) -> LinearSolution:
-    def solve_group(subproblems: slice) -> LinearSolution:
-        cold = LinearTask.of(problem.subset(subproblems), whole, run, tol, max_iter)
-        task = cold if start is None else cold.starting_from(start.subset(subproblems))
+    def solve_group(subproblems: slice, share: Run) -> LinearSolution:
+        group, own_start = problem.subset(subproblems), start and start.subset(subproblems)
+        if subproblems.start > 0 and run.out_of_time():
+            return _unmeasured(group, len(whole.y), own_start)
+        cold = LinearTask.of(group, whole, share, tol, max_iter)
+        task = cold if own_start is None else cold.starting_from(own_start)
         screens = screening.suits(task)
         solution = screening.solve(task, _solve_task) if screens else _solve_task(task)
         used_short_cut = screens or start is not None
@@ -66,7 +72,26 @@ def _solve_groups(
         return solution
 
     groups = spans(problem.shape[0], layout.group_size(problem, whole))
-    return LinearSolution.join(run.map(solve_group, groups))
+    solution = LinearSolution.join(map_in_shares(run, solve_group, groups))
+    late = solution.certificate.codes == Status.TIME_LIMIT.value
+    if late.any() and not run.out_of_time():  # the other groups left some of their shares
+        left = max_iter if max_iter < 0 else max(max_iter - solution.iterations, 0)
+        resumed = WarmStart(solution.weights, solution.duals).subset(late)
+        rest = _solve_groups(problem.subset(late), whole, run, tol, left, resumed)
+        return _improved(solution, rest, late)
+    return solution
+
+
+def _unmeasured(problem: LinearProblem, n_rows: int, start: WarmStart | None) -> LinearSolution:
+    """Return a solution for classes that there is no time to start on, without reading a row."""
+    count, width, _ = problem.shape
+    W = np.zeros(problem.shape)
+    W[..., -1] = -problem.loss.margin * problem.fit_intercept  # "not this class"
+    primals, violations, losses = np.full((3, count), np.inf)
+    codes = np.full(count, Status.TIME_LIMIT, np.int8)
+    certificate = Certificate(primals, np.zeros(count), violations, codes, _UNMEASURED_NOTE)
+    duals = np.zeros((count, n_rows, width))
+    return LinearSolution(W if start is None else start.weights, certificate, losses, 0, duals)
 
 
 def _solve_task(task: LinearTask) -> LinearSolution:
@@ -115,13 +140,16 @@ def _by_newton(task: LinearTask) -> LinearSolution:
 def _in_row_span(task: LinearTask) -> LinearSolution:
     """Solve in the span of the rows, where the weights lie unless there is L1."""
     problem, whole, _, frame, run, tol, max_iter, start = task
-    span = RowSpan(whole.X, frame, run)
+    products = row_products(whole.X, frame, run)
+    if run.out_of_time():  # they are incomplete, and Newton's method only measures the start
+        return _by_newton(task)
+    span = RowSpan(whole.X, products, frame)
     narrow = problem._replace(features=span.rows.shape[1])
     start = start and start._replace(weights=span.narrow(frame.to_centred(start.weights)))
     inner = _solve_groups(narrow, whole._replace(X=span.rows), run, tol / 2, max_iter, start)
     W = problem.penalty.project(span.widen(inner.weights))
     stop = Status(max(inner.certificate.codes.max(), Status.STALLED))
-    solution = assess(problem, whole, frame.to_raw(W), inner.duals, tol, stop, run)
+    solution = assess(problem, whole, frame.to_raw(problem, W), inner.duals, tol, stop, run)
     return solution._replace(iterations=inner.iterations)
 
 

@@ -12,18 +12,18 @@ from dualgap.problems.linear.problem import LinearProblem
 from dualgap.solvers.linear import newton
 from dualgap.solvers.linear.newton.curvature import LARGEST_FORMED
 
-_BLOCK = 300_000  # the least work that is worth a thread
+_DENSITY = 0.25  # below which rows are faster to read as CSR
+_WORK_OF_A_BLOCK = 150_000  # what one more costs, in entries
 
 
-def fastest_form(problem: LinearProblem, X: Rows, run: Run) -> Rows:
+def fastest_form(X: Rows, run: Run) -> Rows:
     """Return dense rows in C order, or as CSR if they are mostly zeros."""
     if not isinstance(X, np.ndarray):  # in the index types that compiled code reads
         indices, indptr = X.indices.astype(np.int32, copy=False), X.indptr.astype(np.int64)
         return as_csr(X.data, indices, indptr, X.shape[1])
     if X.size > 200_000 and X.shape[1] >= 64:
-        # Only dense rows are centred, which is worth something when the intercept is free.
-        sample, density = X[:: len(X) // 100 + 1], 0.125 if problem.has_free_intercept else 0.25
-        if np.count_nonzero(sample) < density * sample.size:
+        sample = X[:: len(X) // 100 + 1]
+        if np.count_nonzero(sample) < _DENSITY * sample.size:
             return compress(X, run)
     return np.ascontiguousarray(X)
 
@@ -49,13 +49,15 @@ def group_size(problem: LinearProblem, whole: StoredBlock) -> int:
     return newton.group_size(problem)
 
 
-def blocks_of(problem: LinearProblem, whole: StoredBlock, run: Run) -> MemoryBlocks:
-    """Return `whole` in as many blocks as are worth a thread each."""
+def blocks_of(
+    problem: LinearProblem, whole: StoredBlock, run: Run, *, with_hessians: bool
+) -> MemoryBlocks:
+    """Return `whole` in so many blocks that their overhead about equals the work of one."""
     subproblems, width, entries = problem.shape
     rows, stored = len(whole.y), whole.X.size
     work = stored + 10 * rows * subproblems * width
-    # Every block returns its own Hessians, and together they must stay small beside the rows.
-    hessians = subproblems * min(width * entries, LARGEST_FORMED) ** 2
-    most = 1 + work / 1e8 if subproblems >= 16 else max(stored / (8 * hessians), 2)
-    count = min(work / _BLOCK, work / (80 * entries), most, 8)
+    count = min(math.sqrt(work / _WORK_OF_A_BLOCK), work / (80 * entries))
+    if with_hessians:  # every block returns its own, and together they must stay small
+        hessians = subproblems * min(width * entries, LARGEST_FORMED) ** 2
+        count = min(count, 1 + work / 1e8 if subproblems >= 16 else max(stored / (8 * hessians), 2))
     return MemoryBlocks(whole, 2 ** int(math.log2(max(count, 1))), run)

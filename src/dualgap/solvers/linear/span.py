@@ -8,13 +8,15 @@ from dualgap.core.blocks import total
 from dualgap.core.run import Run
 from dualgap.problems.linear.frame import Frame
 
+_TILE = 512
+
 
 class RowSpan:
-    """Narrow `rows`, with the products that those of `X` have in `frame`."""
+    """Narrow `rows`, with the `products` that those of `X` have in `frame`."""
 
-    def __init__(self, X: Rows, frame: Frame, run: Run) -> None:
+    def __init__(self, X: Rows, products: Floats, frame: Frame) -> None:
         self.wide = frame._replace(bias=0.0).products(X)
-        factor, order, rank, _ = dpstrf(_products(X, frame.centre, run), lower=True)
+        factor, order, rank, _ = dpstrf(products, lower=True)
         factor = np.tril(factor[:, :rank]) if rank else np.eye(len(order), 1) * 1e-100
         self.basis, self.triangle = order[: factor.shape[1]] - 1, factor[: factor.shape[1]]
         self.rows = np.empty(factor.shape)
@@ -39,16 +41,27 @@ class RowSpan:
         return wide
 
 
-def _products(X: Rows, centre: Floats, run: Run) -> Floats:
+def row_products(X: Rows, frame: Frame, run: Run) -> Floats:
+    """Return the inner products of the rows in `frame`, or some of their terms if time runs out."""
+    n_rows, n_features = X.shape
     if not isinstance(X, np.ndarray):
-        X = X.astype(np.float64, copy=False)
-        return (X @ X.T).toarray()
+        X, products = frame.centred_sparse(X).astype(np.float64), np.zeros((n_rows, n_rows))
+        columns = X.T.tocsr()
+
+        def of_rows(rows: slice) -> None:
+            if not run.out_of_time():
+                products[rows] = (X[rows] @ columns).toarray()
+
+        run.map(of_rows, spans(n_rows, _TILE // 2))
+        return products
 
     def of_columns(columns: slice) -> tuple[Floats]:
-        some, mean, products = X[:, columns], centre[columns], np.zeros((len(X), len(X)))
-        for at in spans(len(mean), 512):
+        some, mean, products = X[:, columns], frame.centre[columns], np.zeros((n_rows, n_rows))
+        for at in spans(len(mean), _TILE):
+            if run.out_of_time():
+                break
             tile = some[:, at] - mean[at]
             products += tile @ tile.T
         return (products,)
 
-    return total(run.map(of_columns, spans(X.shape[1], max(X.shape[1] // 4 + 1, 4096))))[0]
+    return total(run.map(of_columns, spans(n_features, max(n_features // 4 + 1, 4096))))[0]

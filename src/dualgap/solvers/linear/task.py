@@ -22,9 +22,8 @@ class WarmStart(NamedTuple):
 
     def subset(self, subproblems: slice | Mask) -> "WarmStart":
         """Return the start of some of the subproblems."""
-        return WarmStart(
-            self.weights[subproblems], None if self.duals is None else self.duals[subproblems]
-        )
+        duals = None if self.duals is None else self.duals[subproblems]
+        return WarmStart(self.weights[subproblems], duals)
 
     def on_columns(self, columns: Indices) -> "WarmStart":
         """Return the start for some of the columns."""
@@ -48,8 +47,16 @@ class LinearTask(NamedTuple):
         cls, problem: LinearProblem, whole: StoredBlock, run: Run, tol: float, max_iter: int
     ) -> "LinearTask":
         """Return the task of solving `problem` from a cold start."""
-        blocks = blocks_of(problem, whole, run)
-        return cls(problem, whole, blocks, find_frame(problem, blocks), run, tol, max_iter, None)
+        blocks = blocks_of(problem, whole, run, with_hessians=True)
+        frame = find_frame(problem, blocks)
+        return cls(problem, whole, _in_frame(blocks, frame), frame, run, tol, max_iter, None)
+
+    def without_hessians(self) -> "LinearTask":
+        """Return this task on the smaller blocks that a first-order method can afford."""
+        blocks = blocks_of(self.problem, self.whole, self.run, with_hessians=False)
+        if len(blocks.spans) == len(self.blocks.spans):
+            return self
+        return self._replace(blocks=_in_frame(blocks, self.frame))
 
     def after(self, iterations: int) -> "LinearTask":
         """Return this task with some of its iterations spent."""
@@ -86,9 +93,8 @@ class LinearTask(NamedTuple):
         bounded = sizes * (sizes > 0.999 * self.whole.costs[:, None])
         live = loss.squared | (2 * bounded.sum(axis=(1, 2)) < sizes.sum(axis=(1, 2)))
         slopes = (penalty.l2 * W + penalty.l1 * np.sign(W))[..., :-1]
-        implied = -self.frame.products(self.whole.X).accumulate(duals, live)[..., :-1] * (
-            slopes != 0
-        )
+        Xtu = self.frame.products(self.whole.X).accumulate(duals, live)
+        implied = -Xtu[..., :-1] * (slopes != 0)
         fit, size = (implied * slopes).sum(axis=(1, 2)), (implied**2).sum(axis=(1, 2))
         return np.divide(fit, size, np.ones(len(W)), where=(fit > 0) & (fit < size))
 
@@ -104,3 +110,9 @@ class LinearTask(NamedTuple):
     def gather(self, name: str) -> Floats:
         """Return one field of the blocks' states, for all the rows."""
         return np.concatenate([getattr(state, name) for state in self.blocks.states], axis=1)
+
+
+def _in_frame(blocks: MemoryBlocks, frame: Frame) -> MemoryBlocks:
+    """Give each block its `Products`, which every round would otherwise make anew."""
+    blocks.blocks = [block._replace(X=frame.products(block.X)) for block in blocks.blocks]
+    return blocks

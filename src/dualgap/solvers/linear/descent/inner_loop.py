@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dualgap.core.arrays import Indices
-from dualgap.core.compiled import compiled, leaf
-from dualgap.core.rows import unsigned
+from dualgap.core.arrays import Floats, Indices
+from dualgap.core.compiled import compiled, inlined, leaf
+from dualgap.core.rows import signed, unsigned
 from dualgap.problems.linear.losses import TUBE, Loss
 from dualgap.problems.linear.penalty import Penalty
 from dualgap.solvers.linear.descent.state import (
@@ -15,9 +15,19 @@ from dualgap.solvers.linear.descent.state import (
     recentre_intercepts,
     recentre_weights,
 )
-from dualgap.solvers.linear.descent.sweeps import VISIT, activate, sweep_joint, sweep_separate
+from dualgap.solvers.linear.descent.sweeps import (
+    VISIT,
+    Sweep,
+    activate,
+    sweep_joint,
+    sweep_separate,
+)
 
-SHRINKING = 0.5  # duals stay active while their slack is below this share of the largest move
+SHRINKING = 0.25  # duals stay active while their slack is below this share of the largest move
+
+# A few rows, such as near duplicates, often hold most of the gap. They get extra sweeps.
+_EXTRA_SWEEPS = 8  # at most, after each sweep of all the active rows
+_LARGE_GAP = 2.0  # times that sweep's mean
 
 
 class Goal(NamedTuple):
@@ -28,6 +38,7 @@ class Goal(NamedTuple):
     score_scale: float
     least_threshold: float  # for shrinking
     work: float
+    most_rows: int  # in one call, so that a long sweep is made in pieces
     rechecks_all: bool  # whether to sweep all the rows once more before claiming success
 
 
@@ -38,7 +49,10 @@ class SweepStatus(NamedTuple):
     threshold: float  # for shrinking
     work: int  # since the start of the fit
     sweeps_left: int
-    is_solved: bool
+    is_solved: bool = False
+    n_swept: int = 0  # of the active rows, in a sweep that is under way; and what they showed
+    gap: float = 0.0
+    largest_move: float = 0.0
 
 
 @compiled
@@ -51,22 +65,22 @@ def sweep_until(
     goal: Goal,
 ) -> SweepStatus:
     """Sweep until the gap of the active duals is within the goal, or the work or sweeps run out."""
-    count, threshold, work, sweeps_left, _ = status
+    count, threshold, work, sweeps_left, _, n_swept, gap, largest = status
     least_threshold, scale = goal.least_threshold, goal.score_scale
     centres_move = state.proximal_weight > 0 or penalty.radius < np.inf
-    # Longer steps need fewer sweeps, unless the rows are so wide that they hardly interact.
-    relaxation = 1.5 if rows.design.rows.n_rows > rows.design.rows.n_features else 1.0
-    recentred_at, rise, proximal_gradient, is_rechecking = work, 0.0, 0.0, False
+    recentred_at, rise, proximal_gradient, last_gap, is_rechecking = work, 0.0, 0.0, 0.0, False
     while True:
-        _shuffle(state.order, count, work)
-        threshold = min(threshold, scale)
-        if loss.width == 1:
-            sweep = sweep_separate(rows, loss, penalty, state, count, threshold, relaxation)
-        else:
-            sweep = sweep_joint(rows, loss, penalty, state, count, threshold, relaxation)
-        count, rise = sweep.n_active, rise + sweep.rise
-        work, sweeps_left = work + sweep.work + VISIT, sweeps_left - 1
-        threshold = max(SHRINKING * sweep.largest_move, least_threshold)
+        if n_swept == 0:
+            _shuffle(state.active[:count], work)
+        piece = state.active[n_swept : min(n_swept + goal.most_rows, count)]
+        sweep = _sweep(rows, loss, penalty, state, piece, min(threshold, scale), work)
+        gap, largest = gap + sweep.gap, max(largest, sweep.largest_move)
+        rise, work, n_swept = rise + sweep.rise, work + sweep.work, n_swept + len(piece)
+        if n_swept < count:
+            return SweepStatus(count, threshold, work, sweeps_left, False, n_swept, gap, largest)
+
+        count, sweeps_left = _select(state.active, count, state.row_gaps, 0.0), sweeps_left - 1
+        threshold = max(SHRINKING * largest, least_threshold)
         if state.proximal_weight == 0:  # otherwise the weights keep drifting with their centres
             least_threshold *= 0.7
         imbalance = recentre_intercepts(penalty, state)
@@ -74,27 +88,73 @@ def sweep_until(
             proximal_gradient = recentre_weights(penalty, state)
             recentred_at = work = work + state.W.size
 
+        # Each row's gap was taken before its step, about half a sweep's progress ago.
+        estimate, last_gap = gap * np.sqrt(gap / last_gap) if gap < last_gap else gap, gap
         # At the optimum, half the rise is 1 to 2 times smaller than the objective.
-        objective, gap = goal.objective if goal.objective > 0 else 0.5 * rise, sweep.gap
+        objective = goal.objective if goal.objective > 0 else 0.5 * rise
         if loss.kind != TUBE:  # stretching the weights would close the gap at this cost
-            gap = min(gap, 4 * objective * sweep.largest_move / scale)
-        gap += imbalance * scale
+            estimate = min(estimate, 4 * objective * largest / scale)
+        estimate += imbalance * scale
         if penalty.l1 > 0:
-            gap += objective * proximal_gradient / penalty.l1
-        is_solved = sweep.largest_move == 0 or gap <= goal.gap * objective
+            estimate += objective * proximal_gradient / penalty.l1
+        is_solved = largest == 0 or estimate <= goal.gap * objective
         is_rechecking = is_solved and goal.rechecks_all and not is_rechecking
         if is_rechecking:
             threshold, is_solved = np.inf, False
             count = activate(rows.y, rows.costs, loss, state, state.duals, threshold)
+        n_swept, gap, largest = 0, 0.0, 0.0
         if is_solved or sweeps_left == 0 or work - status.work >= goal.work:
-            return SweepStatus(count, threshold, work, sweeps_left, is_solved)
+            return SweepStatus(count, threshold, work, sweeps_left, is_solved, 0, 0.0, 0.0)
 
 
 @leaf
-def _shuffle(order: Indices, count: int, seed: int) -> None:
-    """Permute the first `count` of `order`, by a linear congruential generator."""
-    random = (seed & 0x7FFFFFFF) * 48271 & 0x7FFFFFFF
+def _sweep(
+    rows: TrainingRows,
+    loss: Loss,
+    penalty: Penalty,
+    state: DescentState,
+    piece: Indices,
+    threshold: float,
+    seed: int,
+) -> Sweep:
+    """Sweep the rows of `piece`, and then again those whose gap is large."""
+    # Longer steps need fewer sweeps, less so if the rows are so wide that they hardly interact.
+    relaxation = 1.5 if rows.design.rows.n_rows > rows.design.rows.n_features else 1.2
+    gap, largest, rise, work, order = 0.0, 0.0, 0.0, 0, state.order[: len(piece)]
+    for at in range(len(piece)):
+        order[at] = piece[at]
+    for turn in range(1 + _EXTRA_SWEEPS):
+        if loss.width == 1:
+            sweep = sweep_separate(rows, loss, penalty, state, order, threshold, relaxation)
+        else:
+            sweep = sweep_joint(rows, loss, penalty, state, order, threshold, relaxation)
+        rise, work = rise + sweep.rise, work + sweep.work + VISIT
+        if turn == 0:
+            gap, largest = sweep.gap, sweep.largest_move
+        if not gap > 0:
+            break
+        order = order[: _select(order, len(order), state.row_gaps, _LARGE_GAP * gap / len(piece))]
+        if len(order) == 0:
+            break
+        _shuffle(order, seed + work)
+    return Sweep(gap, largest, rise, work)
+
+
+@inlined
+def _select(rows: Indices, count: int, row_gaps: Floats, least: float) -> int:
+    """Move those of the first `count` rows whose gap is at least `least` to the front."""
+    kept = signed(0)
     for at in range(count):
+        rows[kept] = row = rows[at]
+        kept += row_gaps[row] >= least
+    return kept
+
+
+@inlined
+def _shuffle(order: Indices, seed: int) -> None:
+    """Permute `order`, by a linear congruential generator."""
+    random = (seed & 0x7FFFFFFF) * 48271 & 0x7FFFFFFF
+    for at in range(len(order)):
         random = (random * 1103515245 + 12345) & 0x7FFFFFFF
         other = unsigned(random * (at + 1) >> 31)
         order[at], order[other] = order[other], order[at]

@@ -12,6 +12,7 @@ from a term `proximal_weight/2 · ‖w − centre‖²` whose centre follows the
 Work is counted in entries of the rows.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -27,8 +28,9 @@ from dualgap.solvers.linear.descent.inner_loop import SHRINKING, Goal, SweepStat
 from dualgap.solvers.linear.descent.state import DescentState, TrainingRows, begin
 from dualgap.solvers.linear.descent.sweeps import VISIT, activate
 from dualgap.solvers.linear.task import LinearTask
+from dualgap.solvers.linear.time_sharing import map_in_shares
 
-_WORK_PER_CALL = 200_000_000  # between two looks at the clock
+_WORK_PER_CALL = 50_000_000  # between two looks at the clock
 _WORK_PER_THREAD = 50_000  # of a sweep, below which threads do not pay
 _EVALUATION = 300_000  # what Python adds to the work of evaluating the gap
 _LONGEST_ROUND = 10  # in full sweeps, between two evaluations; until then, each doubles the work
@@ -50,7 +52,7 @@ class Descent:
     """The state of the method, for all subproblems of one problem."""
 
     def __init__(self, task: LinearTask) -> None:
-        self.task, self.evaluator = task, task.gap_evaluator()
+        self.task = task
         self.loss, self.penalty = task.problem.loss, task.problem.penalty
         X, y, costs = task.whole
         self.rows = TrainingRows(task.frame.design(X), y, costs, np.full(len(y), -1.0))
@@ -76,6 +78,8 @@ class Descent:
 
     def solve(self, budget: float) -> LinearSolution:
         """Descend until each subproblem is solved, or is expected to need more than `budget`."""
+        self.task = self.task.without_hessians()
+        self.evaluator = self.task.gap_evaluator()
         self._start()
         bounds, stop = self._iterate(budget)
         return self.evaluator.conclude(bounds, stop, self.iterations, self.duals)
@@ -98,7 +102,9 @@ class Descent:
                 V=V[p],
                 centres=centres[p],
                 gains=np.empty(width + 1),
+                active=np.empty(n_rows, np.uint32),
                 order=np.empty(n_rows, np.uint32),
+                row_gaps=np.empty(n_rows),
                 is_active=np.empty((n_rows if width > 1 else 0, width), bool),
                 step=RowStep.of(width),
                 proximal_weight=proximal_weight,
@@ -122,21 +128,25 @@ class Descent:
     def _iterate(self, budget: float) -> tuple[Bounds, Status]:
         """Alternate sweeps and evaluations. Return the bounds, and what stopped any short."""
         run, tol, max_iter, count = self.task.run, self.task.tol, self.task.max_iter, len(self.W)
-        live, solved, aims = np.ones(count, bool), np.zeros(count, bool), np.full(count, 0.4 * tol)
+        live, solved, aims = np.ones(count, bool), np.zeros(count, bool), np.full(count, tol / 2)
         gaps: Floats = np.ones(count)
         scores, bounds = self.duals, None  # any scores do while the threshold is infinite
         history = [_Round(np.zeros(count), gaps, np.zeros(count))]
 
-        def descend(p: int) -> None:
-            solved[p] = self._descend(p, scores[p], aims[p], bounds)
+        sweeping = run if self.sweep_work > _WORK_PER_THREAD else replace(run, threads=1)
+
+        def descend(p: int, share: Run) -> None:
+            solved[p] = self._descend(p, scores[p], aims[p], bounds, share)
 
         while True:
-            threads = run if self.sweep_work > _WORK_PER_THREAD else Run()
-            threads.map(descend, live.nonzero()[0].tolist())
+            map_in_shares(sweeping, descend, live.nonzero()[0].tolist())
             self.iterations += 1
             self.evaluator.expect_shortfall(self.thresholds[live].max() / SHRINKING)
             self.task.scatter(self.duals)
             latest, scores = self.evaluator.bounds(self.W, live), self.task.gather("scores")
+            if bounds and run.out_of_time():  # the primal does not fall in every round
+                is_better = (latest.primals < bounds.primals) | (latest.gaps <= tol)
+                return bounds.updated(latest, live & is_better), Status.TIME_LIMIT
             bounds = bounds.updated(latest, live) if bounds else latest
             last_gaps, gaps = gaps, bounds.gaps
             run.report(Progress(self.iterations, gaps.max()))
@@ -155,7 +165,7 @@ class Descent:
             if not live.any():
                 return bounds, Status.STALLED
 
-    def _descend(self, p: int, scores: Floats, aim: float, bounds: Bounds | None) -> bool:
+    def _descend(self, p: int, scores: Floats, aim: float, bounds: Bounds | None, run: Run) -> bool:
         """Sweep one subproblem's active duals for a while. Tell whether they reached `aim`."""
         loss, state, rows = self.loss.subset(slice(p, p + 1)), self.states[p], self.rows
         scale, max_iter = self.task.frame.score_scale, self.task.max_iter
@@ -166,18 +176,22 @@ class Descent:
         threshold, done = max(self.thresholds[p], least_threshold), int(self.work[p])
         count = activate(rows.y, rows.costs, loss, state, scores, threshold)
         sweeps = max(max_iter // 2, 1) if max_iter >= 0 else 10_000
-        status = SweepStatus(count, threshold, done, sweeps, False)
+        status = SweepStatus(count, threshold, done, sweeps)
         longest = _LONGEST_ROUND * (self.sweep_work + _EVALUATION)
-        end = done + max(2 * self.sweep_work, 2 * _EVALUATION, min(done, longest))
+        # Wide rows hardly interact, so few that are shrunk away need to return.
+        shortest = 5 if self.task.problem.features > len(rows.y) else 2
+        end = done + max(shortest * self.sweep_work, 2 * _EVALUATION, min(done, longest))
         # On few rows, activating them all again costs less than returning to evaluate the gap.
         rechecks_all = self.sweep_work < _EVALUATION / 3
-        while True:
+        most_rows = _WORK_PER_CALL * len(rows.y) // self.sweep_work + 1
+        # However short its share of the time, a subproblem gets one call, unless all time is gone.
+        is_over = p > 0 and self.task.run.out_of_time()
+        while not (status.is_solved or is_over):
             work = float(min(end - status.work, _WORK_PER_CALL))
-            goal = Goal(aim, objective, scale, least_threshold, work, rechecks_all)
+            goal = Goal(aim, objective, scale, least_threshold, work, most_rows, rechecks_all)
             status = sweep_until(rows, loss, self.penalty, state, status, goal)
-            is_spent = status.sweeps_left == 0 or status.work >= end
-            if status.is_solved or is_spent or self.task.run.out_of_time():
-                break
+            is_spent = status.n_swept == 0 and (status.sweeps_left == 0 or status.work >= end)
+            is_over = is_spent or run.out_of_time()
         self.thresholds[p] = status.threshold
         self.work[p] = status.work + 0.3 * self.sweep_work + _EVALUATION / len(self.W)
         return status.is_solved

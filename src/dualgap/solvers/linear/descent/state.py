@@ -35,7 +35,9 @@ class DescentState(NamedTuple):
     V: Matrix
     centres: Matrix
     gains: Vector  # one for each class, and the last for the intercepts
-    order: UInt32Vector  # begins with the active rows
+    active: UInt32Vector  # begins with the active rows
+    order: UInt32Vector  # scratch space
+    row_gaps: Vector  # each row's share of the gap at its last visit, or −1 if it was shrunk away
     is_active: MaskMatrix  # for a joint loss, rows × width
     step: RowStep  # scratch space
     proximal_weight: float

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dualgap.core.arrays import Matrix, Vector
+from dualgap.core.arrays import Indices, Matrix, Vector
 from dualgap.core.compiled import compiled, inlined, leaf
 from dualgap.core.design import row_dot, row_length
 from dualgap.core.rows import prefetch, signed, unsigned
@@ -26,7 +26,6 @@ VISIT = 30  # the work of visiting a row, beyond its entries, in units of one en
 class Sweep(NamedTuple):
     """What one pass found."""
 
-    n_active: int  # the rows that are left
     gap: float  # the visited rows' share of the duality gap, each at the time of its visit
     largest_move: float  # of a score, by a step in its own row
     rise: float  # of the dual's linear term
@@ -60,7 +59,7 @@ def activate(
                 slack = _slack(excess, duals[i, k], -np.inf, 0.0, upper, False)
                 state.is_active[i, k] = k != own and slack <= threshold
                 wanted |= state.is_active[i, k]
-        state.order[count] = i
+        state.active[count] = i
         count += wanted and cost > 0
     return count
 
@@ -71,17 +70,17 @@ def sweep_separate(
     loss: Loss,
     penalty: Penalty,
     state: DescentState,
-    count: int,
+    order: Indices,
     threshold: float,
     relaxation: float,
 ) -> Sweep:
-    """Step once in each of `count` active rows, and drop those whose slack exceeds `threshold`.
+    """Step once in each row of `order`, and shrink those whose slack exceeds `threshold`.
 
     Any `relaxation` of the exact step, short of 2, ascends.
     """
-    design, y, duals, order, w = rows.design, rows.y, state.duals, state.order, state.W[0]
+    design, y, duals, w, count = rows.design, rows.y, state.duals, state.W[0], len(order)
     label, label_weight, squared = loss.labels[0], loss.label_weights[0], loss.squared
-    kept, gap, largest, rise, work = 0, 0.0, 0.0, 0.0, 0
+    gap, largest, rise, work = 0.0, 0.0, 0.0, 0
     for at in range(count):
         prefetch(design.rows, order[min(at + 2, count - 1)])
         i = signed(order[at])
@@ -89,8 +88,7 @@ def sweep_separate(
         low, high = interval(loss.kind, loss.margin, label, y[i])
         cost = cost_of(rows.costs[i], y[i], label, label_weight)
         slack = _slack(f, u, low, high, cost, squared)
-        order[kept] = i
-        kept += slack <= threshold
+        state.row_gaps[i] = 0.0 if slack <= threshold else -1.0
         work += row_length(design, i) + VISIT
         if slack >= 0:
             continue
@@ -98,11 +96,12 @@ def sweep_separate(
         duals[i, 0] = new = row_prox(f, u, curvature / relaxation, low, high, cost, squared)
         move_weights(design, penalty, state, i, signed(0), u - new)
         linear, quadratic = row_dual(u, low, high, cost, squared)
-        gap += row_loss(f, low, high, cost, squared) - linear + quadratic - u * f
+        row_gap = max(row_loss(f, low, high, cost, squared) - linear + quadratic - u * f, 0.0)
+        state.row_gaps[i], gap = row_gap, gap + row_gap
         rise += row_dual(new, low, high, cost, squared)[0] - linear
         largest = max(largest, abs(new - u) * curvature)
         work += row_length(design, i) + VISIT
-    return Sweep(kept, gap, largest, rise, work)
+    return Sweep(gap, largest, rise, work)
 
 
 @leaf
@@ -111,17 +110,17 @@ def sweep_joint(
     loss: Loss,
     penalty: Penalty,
     state: DescentState,
-    count: int,
+    order: Indices,
     threshold: float,
     relaxation: float,
 ) -> Sweep:
     """Do what `sweep_separate` does, with one exact step for all of a row's active duals."""
-    design, duals, order, is_active = rows.design, state.duals, state.order, state.is_active
+    design, duals, is_active, count = rows.design, state.duals, state.is_active, len(order)
     kind, margin, width, (classes, trial) = loss.kind, loss.margin, loss.width, state.step
     gain = 0.0
     for k in range(width):
         gain = max(gain, state.gains[k])
-    kept, gap, largest, rise, work = 0, 0.0, 0.0, 0.0, 0
+    gap, largest, rise, work = 0.0, 0.0, 0.0, 0
     for at in range(count):
         prefetch(design.rows, order[min(at + 1, count - 1)])
         i = signed(order[at])
@@ -147,8 +146,7 @@ def sweep_joint(
             else:
                 classes[size], trial[size], size, total = k, excess, size + 1, total + duals[i, k]
         is_settled = size == 1 and level > threshold and row_gap <= 1e-12 * cost * level
-        order[kept] = i
-        kept += size > 0 and not is_settled
+        state.row_gaps[i] = max(row_gap, 0.0) if size > 0 and not is_settled else -1.0
         if size == 0 or row_gap <= 0:
             continue
 
@@ -165,4 +163,4 @@ def sweep_joint(
                 move_weights(design, penalty, state, i, k, amount)
                 largest = max(largest, abs(amount) * curvature)
                 work += row_length(design, i) + VISIT
-    return Sweep(kept, gap, largest, rise, work)
+    return Sweep(gap, largest, rise, work)

@@ -66,6 +66,8 @@ def solve(task: LinearTask) -> LinearSolution:
     tol = 1e-12 if problem.penalty.l1 > 0 or columns.size < _FEW_ENTRIES else task.tol / 1000
 
     def solve_some(some: slice) -> None:
+        if task.run.out_of_time():
+            return
         constraints = Constraints(np.empty((len(l1), most)), np.empty(most), np.empty(most))
         origins = _Origins(np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most))
         loss, space = problem.loss.subset(some), Workspace.of(len(l1), most)
@@ -75,7 +77,8 @@ def solve(task: LinearTask) -> LinearSolution:
     task.run.map(solve_some, spans(len(W), _ENTRIES_PER_THREAD // columns.size))
     task.scatter(duals)
     evaluator = task.gap_evaluator()
-    return evaluator.conclude(evaluator.bounds(W, np.ones(len(W), bool)), Status.STALLED, 1, duals)
+    stop = Status.TIME_LIMIT if task.run.out_of_time() else Status.STALLED
+    return evaluator.conclude(evaluator.bounds(W, np.ones(len(W), bool)), stop, 1, duals)
 
 
 @compiled

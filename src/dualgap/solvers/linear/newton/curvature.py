@@ -1,5 +1,6 @@
 """The Hessians of Newton's method: formed where they are small, and otherwise only multiplied."""
 
+import time
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
@@ -8,6 +9,7 @@ from scipy.linalg.lapack import dposv
 
 from dualgap.core.arrays import Floats, Mask
 from dualgap.core.blocks import Blocks, Call, Sums, together
+from dualgap.core.run import Run
 from dualgap.solvers.linear.newton import rounds
 
 LARGEST_FORMED = 3000  # unknowns
@@ -55,6 +57,7 @@ class Implicit(NamedTuple):
 
     multiply: Callable[[Floats], Floats]
     diagonal: Floats
+    run: Run
 
     def times(self, vector: Floats) -> Floats:
         return self.multiply(vector)
@@ -65,7 +68,7 @@ class Implicit(NamedTuple):
         search = scale * residual
         size = first = residual @ search
         for _ in range(_CG_STEPS):
-            if size <= _CG_ACCURACY**2 * first:
+            if size <= _CG_ACCURACY**2 * first or self.run.out_of_time():
                 break
             product = self.multiply(search)
             if not (curvature := search @ product) > 0:
@@ -81,11 +84,11 @@ class Implicit(NamedTuple):
 class Hessians:
     """The smoothed loss's Hessian for each subproblem.
 
-    Few rows enter or leave a squared loss at each step, so its Hessian can be `incremental`.
+    Few rows enter or leave a separate loss at each step, so its Hessian can be `incremental`.
     """
 
-    def __init__(self, blocks: Blocks, incremental: bool) -> None:
-        self.blocks, self.incremental = blocks, incremental
+    def __init__(self, blocks: Blocks, run: Run, incremental: bool) -> None:
+        self.blocks, self.run, self.incremental = blocks, run, incremental
         self.formed: dict[int, Floats] = {}
         self.updates, self.are_current = 0, False
 
@@ -98,7 +101,9 @@ class Hessians:
             return self.blocks.reduce(together, calls)
         small = {p: mask for p, mask in chosen.items() if np.count_nonzero(mask) <= LARGEST_FORMED}
         known = self.is_next_update_cheap() and small.keys() <= self.formed.keys()
-        sums = self.blocks.reduce(together, [*calls, (rounds.hessians, (smoothed, small, known))])
+        deadline = time.time() + (self.run.deadline - time.monotonic())
+        request = rounds.HessianRequest(smoothed, small, known, deadline)
+        sums = self.blocks.reduce(together, [*calls, (rounds.hessians, request)])
         others = len(sums) - len(small)
         pairs = zip(small, sums[others:], strict=True)
         self.formed = {
@@ -139,4 +144,4 @@ class Hessians:
 
         squares = self.blocks.reduce(rounds.diagonal, (self.frame, subproblem))[0][chosen]
         # Full scaling would spread the many eigenvalues that wide rows leave equal to the penalty.
-        return Implicit(multiply, 0.01 * factor * squares + diagonal)
+        return Implicit(multiply, 0.01 * factor * squares + diagonal, self.run)

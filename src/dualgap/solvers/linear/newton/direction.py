@@ -30,7 +30,7 @@ class Directions:
         # Centring leaves a constant feature as rounding error, which must not be fitted.
         squares[:-1] *= squares[:-1] > frame.total_cost * (1e-13 * frame.centre) ** 2
         self.used = np.repeat(squares[None] > 0, width, axis=0)
-        self.hessians = Hessians(blocks, loss.squared and penalty.l1 == 0)
+        self.hessians = Hessians(blocks, run, width == 1 and penalty.l1 == 0 < penalty.l2)
         self.damping = np.full(subproblems, 1e-15 if loss.squared and penalty.l2 > 0 else 1e-4)
         # A shift that all classes share changes no joint loss. Where no penalty holds it either,
         # it would drift until it swamped the weights' digits.
@@ -63,13 +63,15 @@ class Directions:
         direction, exact = np.zeros(W.shape), np.ones(len(W), bool)
 
         def direct(p: int) -> None:
+            if self.run.out_of_time():  # the Hessian may be incomplete
+                return
             mask = chosen[p]
             normals = ball.normals(W, p, mask) if ball else None
             curvature = self.hessians.curvature(p, mask, factors[p], diagonals[p][mask], normals)
             if self.penalty.l1 > 0:
                 args = gradient[p][mask], W[p][mask], signs[p][mask]
                 solves = 10 if self.is_wide else 4
-                direction[p][mask], exact[p] = within_orthant(curvature, *args, solves)
+                direction[p][mask], exact[p] = within_orthant(curvature, *args, solves, self.run)
             else:
                 direction[p][mask] = curvature.solve(-gradient[p][mask], None)
 

@@ -162,7 +162,7 @@ class _Newton:
                 updating = live & settled & (now.complementarity > 0.5 * aims * now.primals)
                 if updating.any():
                     now = self._update_multipliers(live, updating)
-            now, decrements, complete = self._step(live, now.Xtu)
+            now, decrements, complete = self._step(live, now)
 
     def _smoothed(self, live: Mask) -> rounds.SmoothedLoss:
         return rounds.SmoothedLoss(self.loss, self.evaluator.frame, self.smoothing, live.copy())
@@ -197,14 +197,17 @@ class _Newton:
         self.unsent.append((rounds.update_multipliers, updating))
         return self._evaluate(live, will_step=True)
 
-    def _step(self, live: Mask, Xtu: Floats) -> tuple[_Evaluation, Floats, Mask]:
+    def _step(self, live: Mask, before: _Evaluation) -> tuple[_Evaluation, Floats, Mask]:
         """Take one step. Return the evaluation after it, the Newton decrements, and which held."""
         W, l2 = self.W, self.l2 + self.ball.l2(self.W) if self.ball else self.l2
+        Xtu = before.Xtu
         gradient, smoothed = Xtu + l2 * W, self._smoothed(live)
         direction, exact = self.directions.find(smoothed, W, gradient, l2, self.ball)
         descents = _inner(gradient, direction)
         rest, curvature = descents - _inner(Xtu, direction), _inner(self.l2 * direction, direction)
         searching = live & (descents < 0)
+        if not searching.any() and self.run.out_of_time():
+            return before, -descents, searching
         self.unsent.append((rounds.set_direction, (smoothed, direction)))
 
         def move(lengths: Floats) -> _Evaluation:

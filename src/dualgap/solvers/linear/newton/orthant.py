@@ -3,6 +3,7 @@
 import numpy as np
 
 from dualgap.core.arrays import Floats, Mask
+from dualgap.core.run import Run
 from dualgap.solvers.linear.newton.curvature import Curvature
 
 
@@ -19,7 +20,7 @@ def working_set(W: Floats, gradient: Floats, l1: Floats, column_squares: Floats)
 
 
 def within_orthant(
-    curvature: Curvature, gradient: Floats, w: Floats, signs: Floats, solves: int
+    curvature: Curvature, gradient: Floats, w: Floats, signs: Floats, solves: int, run: Run
 ) -> tuple[Floats, bool]:
     """Return a step that lowers the model and lets no weight cross 0, and whether it is exact.
 
@@ -46,4 +47,6 @@ def within_orthant(
         _, step, product, length = trials[-1]
         gradient = gradient + product
         free &= breakpoints > length
+        if run.out_of_time():
+            break
     return step, False

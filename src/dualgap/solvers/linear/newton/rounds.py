@@ -84,18 +84,29 @@ def gradient(
     return state._replace(duals=duals), (sums, Xtu, distances)
 
 
-def hessians(
-    block: RowBlock, state: RowState, message: tuple[SmoothedLoss, dict[int, Mask], bool]
-) -> tuple[RowState, Sums]:
-    """Sum `Xᵀ D X` on some subproblems' chosen entries, or only its change since the last time."""
-    (loss, frame, _, live), chosen, change_only = message
+class HessianRequest(NamedTuple):
+    """Which Hessians to sum."""
+
+    smoothed: SmoothedLoss
+    chosen: dict[int, Mask]  # the entries, for each subproblem that is wanted
+    change_only: bool  # since the last request
+    deadline: float  # by `time.time`, which workers share; later sums are left incomplete
+
+
+def hessians(block: RowBlock, state: RowState, request: HessianRequest) -> tuple[RowState, Sums]:
+    """Sum `Xᵀ D X` for some subproblems."""
+    (loss, frame, _, live), chosen, change_only, deadline = request
     now = losses.hessian_diagonal(loss, block, state.duals, live)
     amounts = now - state.hessian_diagonal if change_only else now
     if not chosen:
         return state._replace(hessian_diagonal=now), ()
-    rows = frame.products(block.X)
-    sums = tuple(rows.hessian(amounts[p], mask) for p, mask in chosen.items())
-    return state._replace(hessian_diagonal=now), sums
+    rows, sums, last = frame.products(block.X), list[Floats](), None
+    for p, mask in chosen.items():
+        # From a cold start, every row counts in every subproblem.
+        is_same = last is not None and mask is chosen[last] and (amounts[p] == amounts[last]).all()
+        sums.append(sums[-1].copy() if is_same else rows.hessian(amounts[p], mask, deadline))
+        last = p
+    return state._replace(hessian_diagonal=now), tuple(sums)
 
 
 def diagonal(block: RowBlock, state: RowState, message: tuple[Frame, int]) -> tuple[RowState, Sums]:
