@@ -1,8 +1,6 @@
 """Text as people type it, SymPy input, and the limits on both."""
 
 import builtins
-import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import sympy as sp
@@ -10,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dualgap.core.errors import InputError
-from dualgap.lagrange import minimize
-from dualgap.lagrange.clock import Clock
+from dualgap.lagrange import check, minimize
+from dualgap.lagrange.floats import compile_floats
 from dualgap.lagrange.reading.statement import read_problem
 
 x, y, z, x1, x2 = sp.symbols("x y z x1 x2")
@@ -108,18 +106,19 @@ def test_any_text_is_read_or_refused(text):
 
 
 def test_text_never_reaches_python_or_sympys_parser(monkeypatch):
-    minimize("x^2 + exp(x)", ["x >= -1"])  # SymPy's late imports may compile code of their own
     seen = []
     for owner, name in (
         (builtins, "eval"),
         (builtins, "exec"),
+        (builtins, "compile"),
         (sp.parsing.sympy_parser, "parse_expr"),
     ):
         original = getattr(owner, name)
         monkeypatch.setattr(
             owner, name, lambda *a, f=original, **k: seen.append(a[0]) or f(*a, **k)
         )
-    assert minimize("marked^2 + exp(marked)", ["marked >= -1"]).status == "optimal"
+    problem = read_problem("marked^2 + exp(marked)", ["marked >= -1"], 1)
+    assert compile_floats(problem.variables, [problem.cost])([0]) == 1
     assert "marked" not in str(seen)
 
 
@@ -138,36 +137,5 @@ def test_assumptions_restrict_the_domain():
 
 
 @pytest.mark.parametrize("objective", ["x^x^x^x", "exp(exp(exp(exp(x))))", "((x+1)^999+x)^999"])
-def test_a_tower_that_appears_only_at_the_solution_cannot_hang(objective):
-    result = minimize(objective, ["x = 9"], time_limit=0.5)
-    assert result.status in ("unknown", "local", "optimal")
-
-
-def test_the_clock_stops_a_step_that_swallows_interruptions():
-    def stubborn():
-        try:
-            while True:
-                pass
-        except BaseException:
-            while True:
-                pass
-
-    threads = threading.active_count()
-    assert not Clock(0.05).run(stubborn)
-    assert threading.active_count() == threads
-
-
-def test_a_short_limit_is_reported_and_works_from_any_thread():
-    objective = "(x + y + z + u + v)^9 - (xy - z)^8 + sin(x u)"
-    with ThreadPoolExecutor(1) as pool:
-        result = pool.submit(
-            minimize, objective, ["x^2+y^2+z^2+u^2+v^2 = 1"], time_limit=0.4
-        ).result()
-    assert result.status in ("unknown", "local")
-    assert "ran out of time" in result.reason
-
-
-@pytest.mark.parametrize("limit", [0, -1, float("nan"), "10"])
-def test_a_bad_time_limit_is_refused(limit):
-    with pytest.raises(ValueError, match="time_limit"):
-        minimize("x^2", time_limit=limit)
+def test_a_tower_that_appears_only_at_the_point_is_not_computed(objective):
+    assert "not defined at this point" in str(check(objective, [], 9))

@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 import sympy as sp
 
-from dualgap.lagrange.clock import Clock
 from dualgap.lagrange.conditions import Candidate, classify, examine, has_inward_direction
 from dualgap.lagrange.duality import Dual, closed_dual
 from dualgap.lagrange.exact.intervals import UndefinedError
@@ -23,6 +22,7 @@ from dualgap.lagrange.search.closed_forms import closed_form
 from dualgap.lagrange.search.descent import Landscape, descents
 from dualgap.lagrange.search.enumeration import Enumeration, is_within
 from dualgap.lagrange.search.polishing import polished
+from dualgap.lagrange.worker import TimedSteps, checkpoint
 
 # Active sets, and points in each. Algebra goes first if it is quick, and last if it may finish.
 _QUICK, _PATIENT = (64, 16), (5000, 200)
@@ -31,14 +31,10 @@ _CONVEX_STARTS, _STARTS = 12, 40
 _MINIMA_TO_POLISH = 4
 
 
-def analyse(problem: Problem, clock: Clock) -> Findings:
+def analyse(problem: Problem, seconds: float) -> Findings:
     """Take the steps in turn, each within its share of the time, until one gives a proof."""
-    findings = Findings(problem)
-
-    def run(step: Callable[[Findings], None], share: float) -> bool:
-        return clock.run(partial(_attempt, step, findings), share)
-
-    clock.reserve(0.2)
+    steps = TimedSteps(Findings(problem), 0.8 * seconds)
+    ran_out_of_time = False
     for step, share in (
         (_refute_plainly, 0.15),
         (_test_convexity, 0.15),
@@ -49,11 +45,14 @@ def analyse(problem: Problem, clock: Clock) -> Findings:
         (_refute, 0.2),
         (_enumerate_patiently, 0.4),
     ):
-        if findings.proof is None:
-            findings.ran_out_of_time |= not run(step, share)
-    clock.reserve(0)
+        ran_out_of_time |= not steps.run(partial(_attempt, step), share * seconds)
+        if steps.state.proof:
+            break
+    steps.extend(0.2 * seconds)
     for step, share in (_choose, 0.2), (_make_exact, 0.1), (_dualise, 0.1), (_label, 0.1):
-        run(step, share)
+        steps.run(partial(_attempt, step), share * seconds)
+    findings = steps.state
+    findings.ran_out_of_time = ran_out_of_time
     return findings
 
 
@@ -106,10 +105,13 @@ def _enumerate(findings: Findings, most_sets: int, most_points: int) -> None:
         candidates = [findings.examine(point) for point in found.points]
         complete = found.complete and all(c.cost is not None for c in candidates)
         cases.append(Case(active, candidates, "", found.continuum, complete))
+        if any(c.is_kkt for c in candidates):
+            checkpoint()
         tedious = found.continuum or len(cases) > _SETS_TO_SHOW
         if tedious and findings.is_convex and any(c.is_kkt for c in findings.feasible):
             return
     findings.is_enumerated = all(case.is_complete for case in cases)
+    checkpoint()
 
 
 def _prove_by_enumeration(findings: Findings) -> None:
@@ -144,6 +146,7 @@ def _search(findings: Findings) -> None:
         if findings.searched and any(np.allclose(x, seen, 1e-4, 1e-4) for seen in findings.visited):
             continue
         findings.visited.append(x)
+        checkpoint()
         cost = landscape.values(x)[0]
         ceiling = cost + 1e-5 * (1 + abs(cost))
         if not np.isfinite(cost) or sum(other < ceiling for other in costs) >= _MINIMA_TO_POLISH:
@@ -154,6 +157,7 @@ def _search(findings: Findings) -> None:
                 continue
             if candidate not in findings.searched:
                 findings.searched.append(candidate)
+                checkpoint()
                 _prove(findings, candidate)
             if findings.proof:
                 return
@@ -195,6 +199,7 @@ def _choose(findings: Findings) -> None:
         if candidate.kind in ("minimum", "undecided"):
             chosen.append(candidate)
             findings.best = [c for c in chosen if c.kind == "minimum"] or list(chosen)
+            checkpoint()
 
 
 def _make_exact(findings: Findings) -> None:
@@ -203,6 +208,7 @@ def _make_exact(findings: Findings) -> None:
             point = closed_form(findings.problem, findings.lifted, candidate)
             if point and (exact := examine(findings.problem, point)).is_kkt:
                 vars(candidate).update(vars(exact), kind=candidate.kind)
+                checkpoint()
                 if findings.proof is None:
                     _prove(findings, candidate)
 
@@ -216,6 +222,7 @@ def _dualise(findings: Findings) -> None:
         findings.dual_value = best.cost if has_minimum(problem, best.cost) else None
     if best and best.is_smooth and findings.is_convex:
         findings.slater = has_inward_direction(problem, best, excuse_affine=True)
+    checkpoint()
     findings.dual = Dual(-sp.oo) if findings.proof is Proof.CURVE else closed_dual(problem)
     if findings.dual and findings.dual.function is -sp.oo:
         findings.dual_value = -sp.oo

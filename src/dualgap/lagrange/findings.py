@@ -27,7 +27,7 @@ class Case:
 
 @dataclass(eq=False)
 class Findings:
-    """The record that the steps add to. It stays true even when the clock cuts one off."""
+    """The record that the steps add to. It stays true even when one is cut off."""
 
     problem: Problem
     proof: Proof | None = None

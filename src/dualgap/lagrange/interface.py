@@ -1,22 +1,21 @@
 """The three public functions."""
 
-from collections.abc import Callable
+import math
+import time
 from contextlib import suppress
+from functools import partial
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any
 
 from dualgap.core.errors import InputError, ParameterError
 from dualgap.lagrange.analysis import analyse
-from dualgap.lagrange.clock import Clock
 from dualgap.lagrange.conditions import Candidate, classify, examine, find_multipliers
 from dualgap.lagrange.exact.intervals import UndefinedError
-from dualgap.lagrange.exact.numbers import Point
 from dualgap.lagrange.problem import Problem
 from dualgap.lagrange.reading.statement import read_point, read_problem
 from dualgap.lagrange.results import Check, Result
 from dualgap.lagrange.tolerance import within_tolerance
-
-Value = TypeVar("Value")
+from dualgap.lagrange.worker import TimedSteps
 
 
 def minimize(objective: Any, constraints: Any = (), *, time_limit: float = 10) -> Result:
@@ -30,7 +29,7 @@ def minimize(objective: Any, constraints: Any = (), *, time_limit: float = 10) -
         Such as `["x1 - x2 = 3", "0 <= x1 <= 1"]`. `a <= b` and `a = b` become `a − b`, and
         `a >= b` becomes `b − a`. The Lagrangian is `f + Σαg + Σβh`, with `α >= 0`.
     time_limit : float, default=10
-        Seconds. What is not proved by then is not claimed.
+        Seconds, apart from starting a worker process. What is not proved by then is not claimed.
 
     Returns
     -------
@@ -85,54 +84,44 @@ def check(
     -------
     Check
     """
-    clock = _start_clock(time_limit)
+    deadline = _deadline(time_limit)
     if not (isinstance(tol, Real) and tol >= 0):
         raise ParameterError(f"tol must be a number that is not negative, not {tol!r}.")
-    problem = _needed(clock, lambda: read_problem(objective, constraints, -1 if maximize else 1))
-    coordinates, has_floats = _needed(clock, lambda: read_point(problem, point))
-    candidate = _needed(clock, lambda: _judge(problem, coordinates, tol * has_floats))
-
-    def label() -> None:
-        with suppress(UndefinedError):
-            candidate.kind = classify(problem, candidate)
-
-    if candidate.is_feasible and candidate.is_exact:
-        clock.run(label)
-    return Check._of(problem, candidate)
+    problem = read_problem(objective, constraints, -1 if maximize else 1, deadline)
+    coordinates, has_floats = read_point(problem, point, deadline)
+    steps = TimedSteps(Candidate(coordinates), deadline - time.monotonic())
+    if not steps.run(partial(_judge, problem, tol * has_floats), math.inf):
+        raise InputError(f"Checking the point took longer than time_limit={time_limit:g} s.")
+    steps.run(partial(_label, problem), math.inf)
+    return Check._of(problem, steps.state)
 
 
 def _solve(objective: Any, constraints: Any, sense: int, time_limit: float) -> Result:
-    clock = _start_clock(time_limit)
-    problem = _needed(clock, lambda: read_problem(objective, constraints, sense))
-    return Result._of(analyse(problem, clock))
+    deadline = _deadline(time_limit)
+    problem = read_problem(objective, constraints, sense, deadline)
+    return Result._of(analyse(problem, deadline - time.monotonic()))
 
 
-def _judge(problem: Problem, point: Point, tol: float) -> Candidate:
-    """Return the exact verdict, unless allowing for rounding lets more of the conditions hold."""
-    exact = examine(problem, point)
-    if exact.violated:
-        find_multipliers(problem, exact)
-    if exact.is_kkt or not tol:
-        return exact
-    rounded = within_tolerance(problem, exact, tol)
-    return max(
-        exact, rounded, key=lambda c: (c.is_kkt, -len(c.violated), c.multipliers is not None)
-    )
-
-
-def _start_clock(time_limit: float) -> Clock:
+def _deadline(time_limit: float) -> float:
     if not (isinstance(time_limit, Real) and time_limit > 0):
         raise ParameterError(
             f"time_limit must be a positive number of seconds, not {time_limit!r}."
         )
-    return Clock(min(float(time_limit), 1e6))
+    return time.monotonic() + min(float(time_limit), 1e6)
 
 
-def _needed(clock: Clock, step: Callable[[], Value]) -> Value:
-    """Run a step without which there is nothing to return."""
-    values: list[Value] = []
-    if not clock.run(lambda: values.append(step())):
-        raise InputError(
-            f"Reading the problem took longer than the time limit of {clock.seconds:g} s."
-        )
-    return values[0]
+def _judge(problem: Problem, tol: float, candidate: Candidate) -> None:
+    """Fill in the exact verdict, unless allowing for rounding lets more of the conditions hold."""
+    verdicts = [exact := examine(problem, candidate.point)]
+    if exact.violated:
+        find_multipliers(problem, exact)
+    if tol and not exact.is_kkt:
+        verdicts.append(within_tolerance(problem, exact, tol))
+    best = max(verdicts, key=lambda c: (c.is_kkt, -len(c.violated), c.multipliers is not None))
+    vars(candidate).update(vars(best))
+
+
+def _label(problem: Problem, candidate: Candidate) -> None:
+    if candidate.is_feasible and candidate.is_exact:
+        with suppress(UndefinedError):
+            candidate.kind = classify(problem, candidate)

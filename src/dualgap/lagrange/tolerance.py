@@ -1,8 +1,8 @@
 """The KKT conditions at a point given in rounded decimals, judged within a tolerance."""
 
 import numpy as np
+import scipy
 import sympy as sp
-from scipy.optimize import nnls
 
 from dualgap.lagrange.conditions import Candidate
 from dualgap.lagrange.exact.intervals import UndefinedError
@@ -30,7 +30,7 @@ def within_tolerance(problem: Problem, exact: Candidate, tol: float) -> Candidat
     candidate = Candidate(point, sp.Float(float(exact.cost)), tuple(map(_number, values)), violated)
     for free in (equal, active):  # the multipliers that may be negative
         columns = np.vstack([rows[active], -rows[free], np.zeros(len(x))]).T
-        weights, error = nnls(columns, -slope, maxiter=1000)
+        weights, error = scipy.optimize.nnls(columns, -slope, maxiter=1000)
         if error <= tol * max(float(np.linalg.norm(slope)), 1):
             multipliers = np.zeros(len(rows))
             multipliers[active] += weights[: len(active)]

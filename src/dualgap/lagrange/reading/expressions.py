@@ -1,5 +1,6 @@
 """Checked construction of the user's expressions, which notes where they are defined."""
 
+import time
 from collections.abc import Callable
 
 import sympy as sp
@@ -27,12 +28,15 @@ NOT_SMOOTH = (
 class Builder:
     """Builds the expressions of one problem, and collects their `variables` and `domain`."""
 
-    def __init__(self) -> None:
+    def __init__(self, deadline: float) -> None:
+        self._deadline = deadline
         self.variables: set[sp.Symbol] = set()  # also those that cancel
         self.domain: dict[Restriction, None] = {}
 
     def apply(self, head: Callable[..., sp.Expr], *parts: sp.Expr) -> sp.Expr:
         """Return `head(*parts)`, or raise an `InputError` that says why it has no value."""
+        if time.monotonic() > self._deadline:
+            raise InputError("Reading the problem took longer than the time limit.")
         try:
             result = build(head, *parts)
             too_large = result.is_number and abs(enclose(result, {})).b > 10**MAX_DIGITS

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
+from math import inf
 from numbers import Number
 from typing import Any
 
@@ -26,12 +27,12 @@ _MULTIPLIER_NAMES = {
 }
 
 
-def read_problem(objective: Any, constraints: Any, sense: int) -> Problem:
+def read_problem(objective: Any, constraints: Any, sense: int, deadline: float = inf) -> Problem:
     """Return the problem in standard form, or raise an `InputError` that names the cause."""
     many = isinstance(constraints, Iterable) and not isinstance(constraints, str)
     items = [objective, *(constraints if many else [] if constraints is None else [constraints])]
     _check_count(len(items) - 1, MAX_CONSTRAINTS, "constraints")
-    reader = _Reader(items)
+    reader = _Reader(items, deadline)
     with _quoting(objective):
         (goal, *_), relations = reader.chain(objective)
         if relations:
@@ -52,7 +53,7 @@ def read_problem(objective: Any, constraints: Any, sense: int) -> Problem:
     return Problem(goal, standard, tuple(variables), domain, sense)
 
 
-def read_point(problem: Problem, point: Any) -> tuple[Point, bool]:
+def read_point(problem: Problem, point: Any, deadline: float) -> tuple[Point, bool]:
     """Return exact coordinates from a dict or a sequence, and whether any was given as a float."""
     names = [variable.name for variable in problem.variables]
     if not isinstance(point, Mapping):
@@ -63,7 +64,7 @@ def read_point(problem: Problem, point: Any) -> tuple[Point, bool]:
     given = {str(name): value for name, value in point.items()}
     if set(given) != set(names):
         raise InputError(f"The point must give one value for each of {', '.join(names)}.")
-    reader, coordinates = _Reader(list(given.values())), {}
+    reader, coordinates = _Reader(list(given.values()), deadline), {}
     for variable in problem.variables:
         with _quoting(given[variable.name]):
             (value, *_), relations = reader.chain(given[variable.name])
@@ -76,8 +77,8 @@ def read_point(problem: Problem, point: Any) -> tuple[Point, bool]:
 class _Reader:
     """Reads the items of one problem, which share their variables and their domain."""
 
-    def __init__(self, items: Sequence[Any]) -> None:
-        self.builder = Builder()
+    def __init__(self, items: Sequence[Any], deadline: float) -> None:
+        self.builder = Builder(deadline)
         self._tokens, self._names = {}, {"x", "y", "z"}
         for item in items:
             if isinstance(item, str):

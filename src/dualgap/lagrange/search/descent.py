@@ -5,8 +5,8 @@ from functools import cached_property
 from itertools import cycle, islice
 
 import numpy as np
+import scipy
 import sympy as sp
-from scipy import optimize
 
 from dualgap.lagrange.exact.building import derivative
 from dualgap.lagrange.exact.intervals import WHOLE, float_ends, propagate
@@ -60,7 +60,7 @@ def descents(landscape: Landscape, starts: int) -> Iterator[np.ndarray]:
     """Yield the nearly feasible points at which SLSQP ends, from starts of several sizes."""
     low, high = _limits(landscape.problem)
     centre = np.clip(0, low, high)
-    bounds = optimize.Bounds(np.maximum(low, centre - _FAR), np.minimum(high, centre + _FAR))
+    bounds = np.column_stack([np.maximum(low, centre - _FAR), np.minimum(high, centre + _FAR)])
     whole_box = np.where(high - low < _FAR, _FAR, 1000)
     constraints = _constraints(landscape)
     generator = np.random.default_rng(0)
@@ -105,7 +105,7 @@ def _slsqp(
     landscape: Landscape,
     start: np.ndarray,
     scale: float,
-    bounds: optimize.Bounds,
+    bounds: np.ndarray,
     groups: list[tuple[str, list[int], int]],
     margin: float = _MARGIN,
 ) -> np.ndarray:
@@ -129,7 +129,7 @@ def _slsqp(
         for kind, rows, way in groups
         if rows
     ]
-    return optimize.minimize(
+    return scipy.optimize.minimize(
         lambda x: scale * at("values", x, 1e20)[0],
         start,
         jac=lambda x: scale * at("jacobian", x, 0)[0],

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from fractions import Fraction
 
 import numpy as np
+import scipy
 import sympy as sp
-from scipy.optimize import nnls
 
 from dualgap.lagrange.exact.intervals import IV, UndefinedError, enclose
 from dualgap.lagrange.exact.numbers import DIGITS, MP, Point
@@ -43,7 +43,7 @@ def _settle(landscape: Landscape, start: list) -> list | None:
         return None
     if near:
         columns = np.vstack([slopes[near], slopes[equal], -slopes[equal]]).T
-        weights = nnls(columns, -slopes[0], maxiter=1000)[0]
+        weights = scipy.optimize.nnls(columns, -slopes[0], maxiter=1000)[0]
         near = [row for row, weight in zip(near, weights, strict=False) if weight > 0]
     for _ in range(4):
         solved = _newton(landscape, start, near + equal)
