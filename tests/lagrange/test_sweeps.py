@@ -169,7 +169,7 @@ def multistart(cost, constraints, starts, reach):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning:scipy")
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", SEEDS if "SWEEP" in os.environ else SEEDS[1::2])
 def test_no_claim_about_a_nonconvex_problem_is_refuted_by_scipy(seed, record_property):
     size, text, texts, objective, constraints = nonconvex_problem(seed)
     sense = 1 if seed % 3 else -1

@@ -19,7 +19,7 @@ from dualgap.lagrange.proofs.infeasible import least_violation, nearest_point, p
 from dualgap.lagrange.proofs.optimality import ZERO_GAP, Proof, prove_optimal
 from dualgap.lagrange.proofs.unbounded import escape_curve
 from dualgap.lagrange.search.closed_forms import closed_form
-from dualgap.lagrange.search.descent import Landscape, descents
+from dualgap.lagrange.search.descent import NumericalProblem, descents
 from dualgap.lagrange.search.enumeration import Enumeration, is_within
 from dualgap.lagrange.search.polishing import polished
 from dualgap.lagrange.worker import TimedSteps, checkpoint
@@ -107,8 +107,8 @@ def _enumerate(findings: Findings, most_sets: int, most_points: int) -> None:
         cases.append(Case(active, candidates, "", found.continuum, complete))
         if any(c.is_kkt for c in candidates):
             checkpoint()
-        tedious = found.continuum or len(cases) > _SETS_TO_SHOW
-        if tedious and findings.is_convex and any(c.is_kkt for c in findings.feasible):
+        may_stop = found.continuum or len(cases) > _SETS_TO_SHOW
+        if may_stop and findings.is_convex and any(c.is_kkt for c in findings.feasible):
             return
     findings.is_enumerated = all(case.is_complete for case in cases)
     checkpoint()
@@ -122,13 +122,13 @@ def _prove_by_enumeration(findings: Findings) -> None:
     # Where several proofs hold, give the one that a textbook would.
     unusual = findings.proof in (None, Proof.BOUND_WHERE_FEASIBLE, Proof.GEOMETRIC)
     if unusual and findings.is_enumerated and has_minimum(findings.lifted, leader.cost):
-        findings.crown(Proof.ENUMERATION)
+        findings.accept(Proof.ENUMERATION)
 
 
 def _prove(findings: Findings, candidate: Candidate) -> None:
     if candidate in findings.leaders:
         known = findings.is_convex, findings.is_convex_where_affine
-        findings.crown(prove_optimal(findings.problem, candidate, *known))
+        findings.accept(prove_optimal(findings.problem, candidate, *known))
 
 
 def _explain_enumeration(findings: Findings) -> None:
@@ -140,19 +140,19 @@ def _explain_enumeration(findings: Findings) -> None:
 
 def _search(findings: Findings) -> None:
     """Look for minima numerically, until one is proved optimal."""
-    landscape = Landscape(findings.problem)
+    numerical = NumericalProblem(findings.problem)
     costs: list[float] = []
-    for x in descents(landscape, _CONVEX_STARTS if findings.is_convex_where_affine else _STARTS):
+    for x in descents(numerical, _CONVEX_STARTS if findings.is_convex_where_affine else _STARTS):
         if findings.searched and any(np.allclose(x, seen, 1e-4, 1e-4) for seen in findings.visited):
             continue
         findings.visited.append(x)
         checkpoint()
-        cost = landscape.values(x)[0]
+        cost = numerical.values(x)[0]
         ceiling = cost + 1e-5 * (1 + abs(cost))
         if not np.isfinite(cost) or sum(other < ceiling for other in costs) >= _MINIMA_TO_POLISH:
             continue
         costs.append(cost)
-        for candidate in map(findings.examine, polished(landscape, x)):
+        for candidate in map(findings.examine, polished(numerical, x)):
             if not candidate.is_feasible or candidate.cost > ceiling:
                 continue
             if candidate not in findings.searched:

@@ -1,7 +1,7 @@
 """Proofs along a curve x(t), from how each function behaves as t grows without limit."""
 
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, product
 
 import sympy as sp
 
@@ -89,23 +89,13 @@ def _solved(equations: list[sp.Expr], known: dict[sp.Symbol, sp.Expr]) -> Iterat
         return
     try:
         equation = substitute(equations[0], known).as_numer_denom()[0]
-        for order in (1, 2):
-            for x in sorted(equation.free_symbols, key=str, reverse=True):
-                for root in _roots(equation, x, order):
+        for order, x in product((1, 2), sorted(equation.free_symbols, key=str, reverse=True)):
+            if (polynomial := equation.as_poly(x)) is not None and polynomial.degree() == order:
+                for root in sp.roots(polynomial, multiple=True):
                     updated = {y: substitute(value, {x: root}) for y, value in known.items()}
                     yield from _solved(equations[1:], updated | {x: root})
     except UndefinedError:
         return
-
-
-def _roots(equation: sp.Expr, x: sp.Symbol, order: int) -> list[sp.Expr]:
-    polynomial = equation.as_poly(x)
-    if polynomial is None or polynomial.degree() != order:
-        return []
-    a, b, *c = polynomial.all_coeffs()
-    return (
-        [(-b + way * sp.sqrt(b**2 - 4 * a * c[0])) / (2 * a) for way in (1, -1)] if c else [-b / a]
-    )
 
 
 def _is_eventually_real(path: sp.Expr) -> bool:

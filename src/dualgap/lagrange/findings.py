@@ -84,7 +84,7 @@ class Findings:
             self._candidates[key] = examine(self.problem, point)
         return self._candidates[key]
 
-    def crown(self, proof: Proof | None) -> None:
+    def accept(self, proof: Proof | None) -> None:
         """Accept a proof that the leaders are global minima, if there is one."""
         if proof:
             self.best, self.proof = self.leaders, proof

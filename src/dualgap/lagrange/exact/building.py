@@ -1,7 +1,7 @@
 """Building expressions within size limits.
 
-SymPy evaluates as it builds, and nothing can interrupt it inside `9**9**9`. So every power and
-function is built here, where its size is estimated first.
+SymPy evaluates as it builds, and would spend all the time and memory on `9**9**9`. So every power
+and function is built here, where its size is estimated first.
 """
 
 from collections.abc import Callable, Mapping

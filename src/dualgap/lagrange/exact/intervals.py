@@ -131,8 +131,8 @@ def _narrow(expr: sp.Expr, allowed: Interval, box: dict[sp.Expr, Interval]) -> N
                 _narrow(part, allowed / others, box)
     elif expr.is_Pow and expr.exp.is_Rational and expr.exp > 0 and is_finite(allowed):
         size = abs(allowed).b
-        reach = _exp(IV.ln(size) / _constant(expr.exp)).b if size > 0 else ZERO
-        _narrow(expr.base, IV.mpf([-reach, reach]), box)
+        radius = _exp(IV.ln(size) / _constant(expr.exp)).b if size > 0 else ZERO
+        _narrow(expr.base, IV.mpf([-radius, radius]), box)
 
 
 @lru_cache(maxsize=4096, typed=True)

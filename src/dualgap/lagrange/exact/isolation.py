@@ -1,6 +1,6 @@
 """Solving one equation for one unknown, by undoing one operation at a time.
 
-`sympy.solve` does more, but it can start on a power with a billion digits, and cannot be stopped.
+`sympy.solve` does not say when its solution is real, and can take many seconds to give up.
 """
 
 from collections import defaultdict

@@ -25,7 +25,7 @@ def plain_contradiction(problem: Problem) -> Proof | None:
 def least_violation(problem: Problem) -> Problem:
     """Return the problem of least violating the curved constraints. A positive optimum refutes."""
     excess = sp.Dummy()
-    eased = [
+    relaxed = [
         c if c.is_affine else c._replace(function=c.function - excess) for c in problem.constraints
     ]
     # What only the objective needs of the domain becomes a constraint, which can have a multiplier.
@@ -34,8 +34,8 @@ def least_violation(problem: Problem) -> Problem:
     domain = tuple(r for r in problem.domain if r.argument in needed)
     edges = [r.argument for r in problem.domain if r not in domain and r.relation != "!="]
     limits = [-excess - 1, *(-edge for edge in edges if degree(edge) <= 1)]
-    eased += [Constraint(function, False, sp.Dummy()) for function in limits]
-    return Problem(excess, tuple(eased), (*problem.variables, excess), domain)
+    relaxed += [Constraint(function, False, sp.Dummy()) for function in limits]
+    return Problem(excess, tuple(relaxed), (*problem.variables, excess), domain)
 
 
 def nearest_point(lifted: Problem) -> Problem:

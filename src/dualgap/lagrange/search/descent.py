@@ -18,7 +18,7 @@ _MARGIN = 1e-10  # from the edge of the domain
 _FAR = 1e9
 
 
-class Landscape:
+class NumericalProblem:
     """The cost (row 0), the constraints and the domain's edges, with their derivatives."""
 
     def __init__(self, problem: Problem) -> None:
@@ -56,23 +56,23 @@ class Landscape:
         return places, compile_floats(variables, [entries[i] for i in places])
 
 
-def descents(landscape: Landscape, starts: int) -> Iterator[np.ndarray]:
+def descents(numerical: NumericalProblem, starts: int) -> Iterator[np.ndarray]:
     """Yield the nearly feasible points at which SLSQP ends, from starts of several sizes."""
-    low, high = _limits(landscape.problem)
+    low, high = _limits(numerical.problem)
     centre = np.clip(0, low, high)
     bounds = np.column_stack([np.maximum(low, centre - _FAR), np.minimum(high, centre + _FAR)])
     whole_box = np.where(high - low < _FAR, _FAR, 1000)
-    constraints = _constraints(landscape)
+    constraints = _constraints(numerical)
     generator = np.random.default_rng(0)
-    for reach in islice(cycle((1, 3, 10, whole_box, 3, 100)), starts):
-        x = generator.uniform(np.maximum(low, centre - reach), np.minimum(high, centre + reach))
-        if not np.isfinite(landscape.values(x)).all():
-            x = _slsqp(landscape, x, 0, bounds, constraints[-1:], margin=1e-3)
+    for radius in islice(cycle((1, 3, 10, whole_box, 3, 100)), starts):
+        x = generator.uniform(np.maximum(low, centre - radius), np.minimum(high, centre + radius))
+        if not np.isfinite(numerical.values(x)).all():
+            x = _slsqp(numerical, x, 0, bounds, constraints[-1:], margin=1e-3)
         for _ in range(2):  # the second run starts afresh, scaled to the slope that is left
-            slope = np.nan_to_num(np.linalg.norm(landscape.jacobian(x)[0]), nan=1)
-            x = _slsqp(landscape, x, 1 / max(slope, 1e-3), bounds, constraints)
-        feasible = np.isfinite(x).all() and landscape.violation(x) < 1e-6
-        if feasible and not np.isnan(landscape.values(x)).any():
+            slope = np.nan_to_num(np.linalg.norm(numerical.jacobian(x)[0]), nan=1)
+            x = _slsqp(numerical, x, 1 / max(slope, 1e-3), bounds, constraints)
+        feasible = np.isfinite(x).all() and numerical.violation(x) < 1e-6
+        if feasible and not np.isnan(numerical.values(x)).any():
             yield x
 
 
@@ -85,9 +85,9 @@ def _limits(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
     return low, np.maximum(low, high)
 
 
-def _constraints(landscape: Landscape) -> list[tuple[str, list[int], int]]:
+def _constraints(numerical: NumericalProblem) -> list[tuple[str, list[int], int]]:
     """Group the rows for SLSQP, which needs its equalities independent. The edges come last."""
-    problem = landscape.problem
+    problem = numerical.problem
     affine = [i for i in problem.equalities if problem.constraints[i].is_affine]
     columns = sp.Matrix([problem.affine_row(problem.functions[i]) for i in affine]).T.tolist()
     equal = [1 + i for i in problem.equalities if i not in affine]
@@ -97,24 +97,24 @@ def _constraints(landscape: Landscape) -> list[tuple[str, list[int], int]]:
         ("eq", equal[:size], 1),
         ("ineq", equal[size:], 1),
         ("ineq", equal[size:] + [1 + i for i in problem.inequalities], -1),
-        ("ineq", list(range(1 + len(problem.functions), len(landscape.functions))), -1),
+        ("ineq", list(range(1 + len(problem.functions), len(numerical.functions))), -1),
     ]
 
 
 def _slsqp(
-    landscape: Landscape,
+    numerical: NumericalProblem,
     start: np.ndarray,
     scale: float,
     bounds: np.ndarray,
     groups: list[tuple[str, list[int], int]],
     margin: float = _MARGIN,
 ) -> np.ndarray:
-    offsets = margin * (np.arange(len(landscape.functions)) > len(landscape.problem.functions))
+    offsets = margin * (np.arange(len(numerical.functions)) > len(numerical.problem.functions))
     latest: dict[str, tuple[bytes, np.ndarray]] = {}
 
     def at(name: str, x: np.ndarray, missing: float) -> np.ndarray:
         if name not in latest or latest[name][0] != x.tobytes():
-            found = getattr(landscape, name)(x)
+            found = getattr(numerical, name)(x)
             found = np.clip(np.where(np.isnan(found), missing, found), -1e100, 1e100)
             latest[name] = x.tobytes(), found
         return latest[name][1]

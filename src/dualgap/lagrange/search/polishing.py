@@ -9,12 +9,12 @@ import sympy as sp
 
 from dualgap.lagrange.exact.intervals import IV, UndefinedError, enclose
 from dualgap.lagrange.exact.numbers import DIGITS, MP, Point
-from dualgap.lagrange.search.descent import Landscape
+from dualgap.lagrange.search.descent import NumericalProblem
 
 
-def polished(landscape: Landscape, x: np.ndarray) -> Iterator[Point]:
+def polished(numerical: NumericalProblem, x: np.ndarray) -> Iterator[Point]:
     """Yield guesses at the KKT point near `x`. The caller checks them."""
-    variables = landscape.problem.variables
+    variables = numerical.problem.variables
     rounded = [_nearby_fraction(value) for value in x]
     if None not in rounded:
         yield dict(zip(variables, map(sp.Rational, rounded), strict=True))
@@ -23,20 +23,20 @@ def polished(landscape: Landscape, x: np.ndarray) -> Iterator[Point]:
     if any(fraction is not None for fraction in rounded):
         starts.append([MP.convert(v if f is None else f) for v, f in zip(x, rounded, strict=True)])
     for start in starts:
-        precise = _settle(landscape, start)
+        precise = _solve_active_set(numerical, start)
         if precise is not None:
             yield dict(zip(variables, map(_recognise, precise), strict=True))
     yield {variable: sp.Integer(round(value)) for variable, value in zip(variables, x, strict=True)}
 
 
-def _settle(landscape: Landscape, start: list) -> list | None:
+def _solve_active_set(numerical: NumericalProblem, start: list) -> list | None:
     """Guess the active set, solve its equations, and correct the guess while a sign is wrong."""
-    problem = landscape.problem
+    problem = numerical.problem
     x = np.array(start, dtype=float)
-    slopes = landscape.jacobian(x)
+    slopes = numerical.jacobian(x)
     sizes = np.nan_to_num(np.linalg.norm(slopes, axis=1), posinf=0) * (1 + abs(x).max())
     near = [
-        1 + i for i in problem.inequalities if landscape.values(x)[1 + i] > -1e-6 * sizes[1 + i]
+        1 + i for i in problem.inequalities if numerical.values(x)[1 + i] > -1e-6 * sizes[1 + i]
     ]
     equal = [1 + i for i in problem.equalities]
     if not np.isfinite(slopes[[0, *near, *equal]]).all():
@@ -46,11 +46,11 @@ def _settle(landscape: Landscape, start: list) -> list | None:
         weights = scipy.optimize.nnls(columns, -slopes[0], maxiter=1000)[0]
         near = [row for row, weight in zip(near, weights, strict=False) if weight > 0]
     for _ in range(4):
-        solved = _newton(landscape, start, near + equal)
+        solved = _newton(numerical, start, near + equal)
         if solved is None:
             return None
         precise, weights = solved
-        values = landscape.values(np.array(precise, dtype=float))
+        values = numerical.values(np.array(precise, dtype=float))
         broken = [1 + i for i in problem.inequalities if values[1 + i] > 1e-14 * sizes[1 + i]]
         kept = [row for row, weight in zip(near, weights, strict=False) if weight > -1e-50]
         if kept == near and set(broken) <= set(near):
@@ -59,20 +59,20 @@ def _settle(landscape: Landscape, start: list) -> list | None:
     return None
 
 
-def _newton(landscape: Landscape, start: list, rows: list[int]) -> tuple[list, list] | None:
+def _newton(numerical: NumericalProblem, start: list, rows: list[int]) -> tuple[list, list] | None:
     """Solve the Lagrange equations: residuals to 100 digits, and each correction in floats."""
     size = len(start)
-    slopes = landscape.jacobian(np.array(start, dtype=float))
+    slopes = numerical.jacobian(np.array(start, dtype=float))
     if not np.isfinite(slopes[rows]).all():
         return None
     unknowns = [*start, *map(MP.mpf, np.linalg.lstsq(slopes[rows].T, -slopes[0])[0])]
     last = np.inf
     for iteration in range(60):
         x, weights = np.array(unknowns[:size], dtype=float), np.array([1, *unknowns[size:]], float)
-        curvature = np.tensordot(weights, landscape.hessians(x)[[0, *rows]], 1)
-        slopes = landscape.jacobian(x)[rows]
+        curvature = np.tensordot(weights, numerical.hessians(x)[[0, *rows]], 1)
+        slopes = numerical.jacobian(x)[rows]
         matrix = np.block([[curvature, slopes.T], [slopes, np.zeros((len(rows), len(rows)))]])
-        residual = _residual(landscape, unknowns, rows)
+        residual = _residual(numerical, unknowns, rows)
         if not (np.isfinite(matrix).all() and np.isfinite(residual).all()):
             return None
         step = _balanced_solve(matrix, residual)
@@ -82,7 +82,7 @@ def _newton(landscape: Landscape, start: list, rows: list[int]) -> tuple[list, l
         if not length < (np.inf if iteration < 12 else last / 10):
             return None
         for _ in range(30):
-            if not np.isnan(landscape.values(x - step[:size])).any():
+            if not np.isnan(numerical.values(x - step[:size])).any():
                 break
             step *= 0.7
         unknowns = [value - MP.mpf(s) for value, s in zip(unknowns, step, strict=True)]
@@ -90,13 +90,13 @@ def _newton(landscape: Landscape, start: list, rows: list[int]) -> tuple[list, l
     return None
 
 
-def _residual(landscape: Landscape, unknowns: list, rows: list[int]) -> np.ndarray:
+def _residual(numerical: NumericalProblem, unknowns: list, rows: list[int]) -> np.ndarray:
     """Return the errors in stationarity and in the active constraints; NaN outside the domain."""
-    variables = landscape.problem.variables
+    variables = numerical.problem.variables
     box = {x: IV.mpf(value) for x, value in zip(variables, unknowns, strict=False)}
     try:
-        slopes = [[_precise(slope, box) for slope in landscape.slopes[i]] for i in (0, *rows)]
-        values = [_precise(landscape.functions[i], box) for i in rows]
+        slopes = [[_precise(slope, box) for slope in numerical.slopes[i]] for i in (0, *rows)]
+        values = [_precise(numerical.functions[i], box) for i in rows]
     except UndefinedError:
         return np.array([np.nan])
     weights = [1, *unknowns[len(variables) :]]

@@ -51,7 +51,7 @@ def coordinates(problem: Problem, candidate: Candidate) -> Line:
 def checklist(problem: Problem, candidate: Candidate) -> Iterator[Line]:
     """Yield each KKT condition, and whether the point meets it."""
     if candidate.cost is None:
-        yield ["the problem's functions are not defined at this point"]
+        yield ["the problem's functions are not defined at this point, or are too large to compute"]
         return
     pairs = zip(problem.constraints, candidate.values, strict=True)
     values = [
