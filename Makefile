@@ -1,21 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# Without isolation, pip need not install Numba a second time for the build.
-INSTALL := $(BIN)/pip install --quiet --no-build-isolation
+PIP := $(BIN)/pip install --quiet
+# An editable installation compiles on demand, so its build needs neither the hook nor Numba.
+EDITABLE := HATCH_BUILD_NO_HOOKS=true $(PIP) --editable
 PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test test-wheel coverage lint docs
+.PHONY: demo test coverage lint docs
 
 # An editable installation compiles only the loops that the demo reaches.
 demo: .venv/core
 	$(BIN)/dualgap demo
 
+# The tests run against a built wheel, as users get it. Plain pytest tests the checkout.
 test: .venv/dev
-	$(BIN)/python -m dualgap.core.compiled.build
-	$(PYTEST)
-
-test-wheel: .venv/dev
-	$(INSTALL) --no-deps --upgrade --target .venv/wheel .
+	$(PIP) --no-deps --upgrade --target .venv/wheel .
 	PYTHONPATH=$(CURDIR)/.venv/wheel $(PYTEST)
 
 # Compiled loops are seen only with the JIT off, where only small problems end soon.
@@ -34,15 +32,13 @@ lint: .venv/dev
 docs: .venv/dev
 	$(BIN)/mkdocs build --strict
 
-.venv/build:
+.venv:
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet editables hatchling
+
+.venv/core: pyproject.toml | .venv
+	$(EDITABLE) .
 	touch $@
 
-.venv/core: pyproject.toml | .venv/build
-	$(INSTALL) --editable .
-	touch $@
-
-.venv/dev: pyproject.toml | .venv/build
-	$(INSTALL) --editable '.[dev]'
+.venv/dev: pyproject.toml | .venv
+	$(EDITABLE) '.[dev]'
 	touch $@ .venv/core

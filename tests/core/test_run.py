@@ -91,11 +91,17 @@ def test_helpers_follow_the_callers_error_state_and_keep_no_result():
     assert [result() for result in kept] == [None, None]
 
 
+# threadpoolctl cannot see Apple's Accelerate.
+needs_blas_limits = pytest.mark.skipif(not blas_limits(), reason="this BLAS has no thread limit")
+
+
+@needs_blas_limits
 def test_the_callers_limit_caps_the_default_threads():
     with threadpool_limits(1), start_run() as default, start_run(-5) as counted_back:
         assert default.threads == counted_back.threads == 1
 
 
+@needs_blas_limits
 def test_blas_limits_return_when_the_last_of_overlapping_runs_ends():
     before, entered, leave = blas_limits(), threading.Event(), threading.Event()
 
@@ -141,11 +147,12 @@ def test_ctrl_c_at_any_moment_leaves_blas_and_the_pool_as_they_were():
 
     try:
         with threadpool_limits(2, "blas"):
+            before = blas_limits()
             for delay in np.random.default_rng(0).uniform(1e-5, 1e-3, 300):
                 with pytest.raises(KeyboardInterrupt):
                     work_until_interrupted(delay)
                 assert work() == [0, 3, 6]
-            assert set(blas_limits()) == {2}
+            assert blas_limits() == before
     finally:
         signal.signal(signal.SIGALRM, handler)
 

@@ -22,6 +22,7 @@ def test_a_failure_leaves_the_old_file_and_nothing_else(tmp_path, capsys):
     assert capsys.readouterr().out == ""
 
 
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX links and permissions")
 def test_links_permissions_and_devices_survive(tmp_path):
     path, link = tmp_path / "private", tmp_path / "link"
     path.touch(0o600)

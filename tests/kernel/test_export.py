@@ -29,6 +29,17 @@ def test_the_twin_has_equal_decision_values(name, classes, layout):
     assert_allclose(getattr(twin, method)(X), getattr(model, method)(X), atol=1e-10)
 
 
+@pytest.mark.parametrize("kind", [SVC, dualgap.LinearSVC])
+def test_a_twin_that_cannot_hold_probabilities_keeps_the_rest_and_warns(kind, monkeypatch):
+    monkeypatch.setattr(svm.SVC, "predict_proba", property(), raising=False)  # as from 1.11
+    X, y = blobs(classes=3)
+    model = kind(probability=True).fit(X, y)
+    with pytest.warns(UserWarning, match="no predict_proba"):
+        twin = to_sklearn(model)
+    assert_allclose(twin.decision_function(X), model.decision_function(X), atol=1e-10)
+
+
+@pytest.mark.skipif(not hasattr(svm.SVC, "predict_proba"), reason="scikit-learn 1.11 has none")
 @pytest.mark.parametrize("classes", [2, 3])
 def test_the_twin_has_our_sigmoids(classes):
     X, y = blobs(classes=classes)

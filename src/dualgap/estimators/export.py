@@ -14,7 +14,7 @@ from sklearn import svm
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from dualgap.core.errors import InputError
+from dualgap.core.errors import InputError, warn
 from dualgap.estimators.kernel.base import KernelEstimator
 from dualgap.estimators.linear import HingeClassifier
 from dualgap.estimators.linear.base import LinearEstimator
@@ -29,8 +29,8 @@ def to_sklearn(model: Any) -> Any:
     """Return a copy of `model` in which each of our estimators is scikit-learn's.
 
     Decision values are equal. A kernel model's probabilities are coupled by LIBSVM's iteration and
-    are not levelled, so they can differ from ours. A `HingeClassifier` becomes a `LinearSVC` that
-    predicts alike.
+    are not levelled, so they can differ from ours. Where scikit-learn's class has no probabilities,
+    they are lost, with a warning. A `HingeClassifier` becomes a `LinearSVC` that predicts alike.
 
     Parameters
     ----------
@@ -100,6 +100,11 @@ def _twin(model: Any) -> Any:
         is_kernel = isinstance(model, KernelEstimator)
         state |= _kernel_state(model) if is_kernel else _linear_state(model)
     vars(twin).update(copy.deepcopy(state))
+    if hasattr(model, "predict_proba") and not hasattr(twin, "predict_proba"):
+        warn(
+            f"scikit-learn's {type(twin).__name__} has no probabilities, so the copy has no "
+            "predict_proba. To keep them, use to_onnx or save, or fit a CalibratedClassifierCV."
+        )
     return twin
 
 
