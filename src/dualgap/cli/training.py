@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from dualgap.cli import summary
 from dualgap.cli.estimators import choose_estimators
 from dualgap.core.errors import InputError
-from dualgap.files.reader import Format, read_table
+from dualgap.files.reader import Format, read_dataset
 from dualgap.tables.dataset import Dataset, Roles, prepare
 from dualgap.tables.metrics import check_metric
 from dualgap.tables.model import BaseTableModel
@@ -70,7 +70,7 @@ class Request:
 
     def _read(self, remote: Any) -> Dataset:
         if remote is None:
-            return prepare(read_table(self.file, self.told), self.roles)
+            return read_dataset(self.file, self.told, self.roles)
         table = remote.sample(tuple(self.roles.targets))
         note = (
             f"The workers fitted all rows. The columns' statistics, the counts above, any tuning "

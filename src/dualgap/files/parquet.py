@@ -67,6 +67,11 @@ def split_parquet(path: Path) -> list[Part]:
     return parts
 
 
+def release_memory() -> None:
+    """Give back the memory of tables that are gone, which Arrow would keep for later ones."""
+    pa.default_memory_pool().release_unused()
+
+
 def _open(path: Path) -> Any:
     """Return the dataset in `path`. A subfolder such as `site=north` stands for a column."""
     if not path.is_dir():

@@ -11,6 +11,7 @@ from dualgap.files.libsvm import data as libsvm
 from dualgap.files.sheets.delimited import read_delimited
 from dualgap.files.sheets.workbook import read_workbook
 from dualgap.files.text import read_lines
+from dualgap.tables.dataset import Dataset, Roles, prepare
 from dualgap.tables.table import Table
 
 
@@ -31,6 +32,16 @@ class Format:
 def is_parquet(path: Path) -> bool:
     """Tell whether `path` names a Parquet file, or a folder."""
     return path.suffix.lower() in (".parquet", ".pq") or path.is_dir()
+
+
+def read_dataset(path: Path, told: Format, roles: Roles) -> Dataset:
+    """Return the rows of `path` to train on."""
+    data = prepare(read_table(path, told), roles)
+    if is_parquet(path):
+        from dualgap.files.parquet import release_memory
+
+        release_memory()
+    return data
 
 
 def read_table(path: Path, told: Format) -> Table:
