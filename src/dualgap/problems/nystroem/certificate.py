@@ -8,6 +8,9 @@ from dualgap.problems.certificate import Certificate, Status, earned_codes, rela
 from dualgap.problems.nystroem.features import FeatureMap
 from dualgap.problems.nystroem.model import NystroemModel
 
+# One rounding unit is about two standard deviations of a kernel value's relative error.
+_ENTRY_ERROR = 3 * np.finfo(float).eps
+
 
 def low_rank_certificate(
     linear: Certificate, feature_map: FeatureMap, model: NystroemModel, C: float, tol: float
@@ -20,7 +23,7 @@ def low_rank_certificate(
     """
     largest, primals = feature_map.largest, linear.primals
     size = np.linalg.norm(model.coef, axis=1)
-    allowance = np.finfo(float).eps * largest * size * (size + 2 * np.sqrt(C * primals))
+    allowance = _ENTRY_ERROR * largest * size * (size + 2 * np.sqrt(C * primals))
     duals = np.maximum(linear.duals - allowance, 0)
     met = (linear.codes == Status.OPTIMAL) & (relative_gaps(primals, duals) <= tol)
     rank = model.landmarks.shape[0]
