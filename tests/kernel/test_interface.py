@@ -20,7 +20,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from dualgap import SVC, SVR, NuSVC, NuSVR, OneClassSVM, to_sklearn
-from dualgap.estimators.kernel import forecast
+from dualgap.solvers.kernel import forecast
 
 KINDS = [SVC, NuSVC, SVR, NuSVR, OneClassSVM]
 
@@ -146,7 +146,6 @@ def test_untidy_sparse_rows_are_read_right_and_left_alone():
         (SVC(kernel=lambda A, B: A), None, "returned shape"),
         (SVC(kernel=lambda A, B: A @ B.T * np.nan), None, "returned NaN"),
         (SVC(kernel="poly", degree=200, gamma=100), None, "overflows"),
-        (SVC(gamma=1), lambda X, y: (X * 1e200, y), "overflows"),
         (SVC(), lambda X, y: (X * 1e200, y), "overflows"),
         (NuSVC(nu=0.6), lambda X, y: (X, np.arange(120) < 15), r"nu can be at most 0\.25"),
     ],
@@ -160,6 +159,13 @@ def test_bad_input_names_its_cause(model, change, message):
 def test_rows_beyond_the_kernels_reach_get_the_intercept_exactly():
     model = SVC(gamma=1e6).fit([[0.0], [1.0]], [0, 1])
     assert_array_equal(model.decision_function([[-5.0], [5.0]]), 0)
+
+
+def test_rows_whose_squares_overflow_are_infinitely_far_apart():
+    X, y = blobs()
+    model = SVC(gamma=1, tol=1e-9).fit(X * 1e200, y)
+    expected = SVC(kernel="precomputed", tol=1e-9).fit(np.eye(len(y)), y)
+    assert_allclose(model.decision_function(X * 1e200), expected.decision_function(np.eye(len(y))))
 
 
 def test_a_prediction_that_overflows_is_an_error():

@@ -13,12 +13,6 @@ from sklearn.base import clone
 from sklearn.datasets import make_moons
 
 from dualgap import SVC, SVR, NuSVC, NuSVR, OneClassSVM, certify
-from dualgap.core.run import Run
-from dualgap.kernels.functions import Kernel
-from dualgap.kernels.gram import Gram
-from dualgap.kernels.prepared import in_float32
-from dualgap.problems.kernel.qp import Variables
-from dualgap.solvers.kernel.iterate import Iterate, Survey
 
 
 def one_hot(rows):
@@ -62,7 +56,7 @@ CASES = {
 def test_the_certificate_agrees_with_float64_and_no_thread_count_matters(case):
     make, parameters = CASES[case]
     X, y = make()
-    model = SVC(**parameters, n_jobs=2).fit(X, y)
+    model = SVC(**parameters, n_jobs=16).fit(X, y)
     primals, duals, violations = np.transpose([*classifier_measures(model, X, y)])
     proof = model.certificate_
     assert proof.status == "optimal"
@@ -84,13 +78,6 @@ def test_chunks_that_bring_nothing_new_cost_no_steps():
     assert ours.n_iter_ <= theirs.n_iter_
 
 
-def test_a_block_takes_both_sides_when_the_free_variables_outnumber_it():
-    gradient = np.append(np.linspace(-1, -0.5, 100), np.linspace(0.08, 0.09, 900))
-    rows, ones = np.arange(1000), np.ones(1000)
-    iterate = Iterate(Variables(rows, ones, -ones, ones, 0 * rows), 0 * ones, gradient, 0 * ones)
-    assert_array_equal(Survey(iterate).most_urgent(100), np.r_[:50, 950:1000])
-
-
 def test_large_regression_meets_tol_around_a_large_offset():
     X, _ = blobs(2000)
     y = 1e6 + np.sin(X[:, 0]) + X[:, 1]
@@ -107,18 +94,6 @@ def test_large_nu_models_agree_with_scikit_learn(kind):
     method = "predict" if kind is NuSVR else "decision_function"
     assert_allclose(getattr(ours, method)(X), getattr(theirs, method)(X), atol=2e-3)
     assert certify(ours, X, y).status == "optimal"
-
-
-@pytest.mark.parametrize("make", [lambda: blobs(2500, features=30), lambda: one_hot(2500)])
-@pytest.mark.parametrize("gamma", [0.01, 3])
-def test_float32_entries_are_within_their_bound(make, gamma):
-    X, rows = make()[0], np.arange(300)
-    exact = Gram.of(Kernel("rbf", gamma), X)
-    rough = in_float32(exact, np.arange(len(X)), Run())
-    truth, entries = exact.table(rows, Run()), rough.table(rows, Run())
-    bound = np.outer(rough.roughness[rows], rough.roughness[rows]) * entries + 1e-24
-    assert abs(entries - truth).max() > 0
-    assert (abs(entries - truth) <= bound).all()
 
 
 @pytest.mark.parametrize(("classes", "features", "C"), [(2, 2, 1e5), (2, 30, 1), (4, 30, 1)])

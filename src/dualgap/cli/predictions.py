@@ -16,7 +16,6 @@ from dualgap.tables.cells import quoted
 from dualgap.tables.model import TableModel
 from dualgap.tables.schema import UNSEEN, Columns
 from dualgap.tables.scores import Scores
-from dualgap.tables.small_jobs import uncompiled_if_small
 from dualgap.tables.target import Label
 
 
@@ -38,13 +37,11 @@ def write_predictions(
     unseen: Counter[str] = Counter()
     for batch in batches:
         parts, encoded = batch.model.parts, batch.model.encode(batch.X)
-        predictions = [_small(part.predict_encoded, part, encoded) for part in parts]
+        predictions = [part.predict_encoded(encoded) for part in parts]
         output.write(_results(batch, encoded, predictions, extras))
         scores = scores or Scores([part.target for part in parts])
         rankings = [
-            _small(part.estimator.decision_function, part, encoded)
-            if y is not None and part.is_binary
-            else None
+            part.estimator.decision_function(encoded) if y is not None and part.is_binary else None
             for part, y in zip(parts, batch.ys, strict=True)
         ]
         scores.add(batch.ys, predictions, rankings)
@@ -69,10 +66,6 @@ def write_predictions(
         "score": scores.summary() if scores.rows else None,
         "notes": notes + output.notes(),
     }
-
-
-def _small(method: Any, part: TableModel, encoded: Rows) -> np.ndarray:
-    return uncompiled_if_small(method, encoded, len(getattr(part.estimator, "support_", ())))
 
 
 def _results(batch: Batch, X: Rows, predictions: list[np.ndarray], extras: Extras) -> Results:

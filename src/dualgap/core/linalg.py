@@ -1,9 +1,43 @@
 """Dense linear algebra for compiled code, which calls no BLAS."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from dualgap.core.arrays import Floats
-from dualgap.core.compiled import leaf
+from dualgap.core.compiled import implements, leaf
+
+
+def as_matrix(memory: Floats, rows: int, columns: int) -> Floats:
+    """Return a matrix at the start of `memory`. Numba's `reshape` needs its runtime."""
+    return memory[: rows * columns].reshape(rows, columns)
+
+
+@implements(as_matrix, forceinline=True, _nrt=True)  # or Numba lets no call return an array
+def _compiled_as_matrix(*_: Any) -> Callable[..., Floats]:
+    from numba import extending, types
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        memory, *shape = arguments
+        flat = context.make_array(signature.args[0])(context, builder, memory)
+        matrix = context.make_array(signature.return_type)(context, builder)
+        strides = [builder.mul(shape[1], flat.itemsize), flat.itemsize]
+        context.populate_array(
+            matrix,
+            data=flat.data,
+            shape=shape,
+            strides=strides,
+            itemsize=flat.itemsize,
+            meminfo=None,
+        )
+        return matrix._getvalue()
+
+    @extending.intrinsic
+    def reshape(_: Any, memory: Any, rows: Any, columns: Any) -> tuple:
+        return memory.copy(ndim=2)(memory, types.intp, types.intp), generate
+
+    return lambda *arguments: reshape(*arguments)
 
 
 @leaf

@@ -27,7 +27,7 @@ TILE = 32_768  # entries that stay in the L2 cache while they are used again
 signed: Any = np.int64
 unsigned: Any = np.uint64
 
-_NO_INDICES, _NO_INDPTR = np.empty(0, np.uint32), np.empty(0, np.uint64)
+NO_INDICES, NO_INDPTR = np.empty(0, np.uint32), np.empty(0, np.uint64)
 
 
 class RowMatrix(NamedTuple):
@@ -51,7 +51,7 @@ class RowMatrix(NamedTuple):
         """Return a view of `X`, copying only the arrays whose layout or index type differs."""
         n_rows, n_features = map(int, X.shape)
         if isinstance(X, np.ndarray):
-            return cls(X.ravel(), _NO_INDICES, _NO_INDPTR, n_rows, n_features, True)
+            return cls(X.ravel(), NO_INDICES, NO_INDPTR, n_rows, n_features, True)
         indices = np.ascontiguousarray(X.indices, np.int32).view(np.uint32)
         indptr = np.ascontiguousarray(X.indptr, np.int64).view(np.uint64)
         return cls(X.data.ravel(), indices, indptr, n_rows, n_features, False)
@@ -61,7 +61,7 @@ def _fetch(array: np.ndarray, at: int) -> None:
     """In compiled code, ask the processor to bring `array[at]` into its cache."""
 
 
-@implements(_fetch, forceinline=True, _nrt=False)
+@implements(_fetch, forceinline=True)
 def _compiled_fetch(*_: Any) -> Callable[..., None]:
     from llvmlite import ir
     from numba import extending, types

@@ -1,11 +1,10 @@
 """What a long computation is given: threads, a deadline and somewhere to report progress."""
 
 import math
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -22,11 +21,15 @@ class Progress(NamedTuple):
 
     iteration: int
     error: float  # the quantity that `tol` bounds
-    parts_done: int = 0
-    parts: int = 1
+    subproblems_done: int = 0
+    subproblems: int = 1
 
 
 Reporter = Callable[[Progress], None]
+
+
+class OutOfTimeError(Exception):
+    """Work that has no useful partial result met the deadline."""
 
 
 @dataclass
@@ -37,7 +40,7 @@ class Run:
     deadline: float = math.inf
     report: Reporter = lambda progress: None
     _interrupts: list[BaseException] = field(default_factory=list)  # shared with `replace` copies
-    _scratch: dict[int, Floats] = field(default_factory=dict)  # by thread; shared likewise
+    _spare: list[Floats] = field(default_factory=list)  # scratch space; shared likewise
 
     def out_of_time(self) -> bool:
         """Tell whether the deadline has passed. In a helper thread, also pass Ctrl-C on."""
@@ -45,15 +48,30 @@ class Run:
             raise KeyboardInterrupt
         return time.monotonic() > self.deadline
 
-    def scratch(self, size: int) -> Floats:
-        """Return the calling thread's scratch space, which is valid until it next asks for it.
+    def check_deadline(self) -> None:
+        """Raise `OutOfTimeError` if the deadline has passed."""
+        if self.out_of_time():
+            raise OutOfTimeError
+
+    def unhurried(self, seconds: float = math.inf) -> "Run":
+        """Return this run with a deadline that is so many `seconds` later."""
+        return (
+            self if self.deadline == math.inf else replace(self, deadline=self.deadline + seconds)
+        )
+
+    @contextmanager
+    def scratch(self, size: int) -> Iterator[Floats]:
+        """Lend `size` floats of scratch space, which later calls use again.
 
         The system clears new pages, and that would cost the many fits of a search a fifth more.
         """
-        thread = threading.get_ident()
-        if len(self._scratch.get(thread, ())) < size:
-            self._scratch[thread] = np.empty(size)
-        return self._scratch[thread][:size]
+        try:
+            memory = self._spare.pop()
+        except IndexError:
+            memory = np.empty(size)
+        memory = memory if len(memory) >= size else np.empty(size)
+        yield memory[:size]
+        self._spare.append(memory)
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """Return `function` of each item, in order, with idle threads helping. Calls may nest.
@@ -72,6 +90,20 @@ class Run:
             for index in range(len(items)):
                 task(index)
         return results
+
+    def each(self, function: Callable[[Item], None], items: Sequence[Item], at_once: int) -> None:
+        """Do `map` for its effects, with at most `at_once` items in hand."""
+        pending = iter(items)
+
+        def drain(_: int) -> None:
+            try:
+                for item in pending:
+                    self.out_of_time()
+                    function(item)
+            finally:
+                list(pending)  # after an error, leave nothing for the other threads to start
+
+        self.map(drain, range(min(at_once, self.threads, len(items))))
 
 
 @contextmanager

@@ -12,12 +12,13 @@ from dualgap.core.arrays import Indices, Rows
 from dualgap.core.data import Data
 from dualgap.core.run import Run
 from dualgap.estimators.base import Estimator
-from dualgap.estimators.kernel.base import KernelEstimator, training_gram
+from dualgap.estimators.kernel.base import KernelEstimator
 from dualgap.estimators.kernel.choice import choose_kernel
 from dualgap.kernels.functions import Kernel
-from dualgap.kernels.gram import Gram
+from dualgap.kernels.operator import KernelOperator
 from dualgap.kernels.shared import SharedProducts
 from dualgap.problems.kernel.qp import Dual
+from dualgap.solvers.kernel.training import training_operator
 
 
 def share_products(X: Rows, y: Any, estimator: Estimator) -> SharedProducts:
@@ -33,7 +34,7 @@ class Walker:
         self, data: Data, products: SharedProducts | None, rows: Indices, run: Run
     ) -> None:
         self.data, self.products, self.rows, self.run = data, products, rows, run
-        self.matrix: tuple[Kernel, Gram] | None = None
+        self.matrix: tuple[Kernel, KernelOperator] | None = None
         self.last: Estimator | None = None
         self.dual: Dual | None = None
         self.is_repeat = False  # whether the last fit came to the same model as the one before
@@ -50,21 +51,22 @@ class Walker:
         limit = math.inf if estimator.time_limit is None else estimator.time_limit
         run = replace(self.run, deadline=time.monotonic() + limit)
         if isinstance(estimator, KernelEstimator):
-            kernel, gram = self.matrix = self.matrix or self._matrix(estimator)
+            kernel, operator = self.matrix = self.matrix or self._matrix(estimator)
             growth = estimator.C / last.C if last and "C" in last.rules else 1.0
             guess = dual if last and math.isfinite(growth) else None
-            self.dual = estimator.fit_gram(self.data, kernel, gram, run, guess, growth)
+            self.dual = estimator.fit_operator(self.data, kernel, operator, run, guess, growth)
             self.is_repeat = guess is not None and _same_model(estimator, last)
         else:
             self._fit_warm(estimator, last, run)
         self.last = estimator if estimator.certificate_.converged else None
 
-    def _matrix(self, estimator: KernelEstimator) -> tuple[Kernel, Gram]:
+    def _matrix(self, estimator: KernelEstimator) -> tuple[Kernel, KernelOperator]:
         kernel = choose_kernel(estimator, self.data)
-        gram, memory = training_gram(kernel, self.data), estimator.settings(kernel).memory
+        operator = training_operator(kernel, self.data.X, self.run)
+        memory = estimator.settings(self.data.X).memory
         if self.products is None:
-            return kernel, gram
-        return kernel, self.products.serve(gram, self.rows, memory, self.run)
+            return kernel, operator
+        return kernel, self.products.serve(operator, self.rows, memory, self.run)
 
     def _fit_warm(self, estimator: Any, last: Estimator | None, run: Run) -> None:
         if last is not None:

@@ -16,8 +16,9 @@ def live_progress(title: str, measure: str, tol: float) -> Iterator[Reporter]:
         task = display.add_task(f"{title}: starting (the first fit also compiles)", total=None)
 
         def show(now: Progress) -> None:
-            parts = f"{now.parts_done:,} of {now.parts:,} problems, " if now.parts > 1 else ""
+            done, count = now.subproblems_done, now.subproblems
+            problems = f"{done:,} of {count:,} problems, " if count > 1 else ""
             state = f"iteration {now.iteration:,}, {measure} {now.error:.1e} (tol {tol:g})"
-            display.update(task, description=f"{title}: {parts}{state}")
+            display.update(task, description=f"{title}: {problems}{state}")
 
         yield show

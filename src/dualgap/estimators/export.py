@@ -94,6 +94,8 @@ def _twin(model: Any) -> Any:
     twin = next((ORIGINALS[n] for n in names if n in ORIGINALS), ORIGINALS["LinearSVC"])()
     shared = twin.get_params().keys() & model.get_params().keys() - {"probability"}
     state = {name: getattr(model, name) for name in (*shared, *_COMMON) if hasattr(model, name)}
+    if state.get("cache_size") == "auto":
+        del state["cache_size"]
     if isinstance(model, HingeClassifier):
         state |= {"multi_class": "crammer_singer", "penalty": "l2", "max_iter": 1000}
     if model.__sklearn_is_fitted__():
@@ -119,7 +121,8 @@ def _kernel_state(estimator: KernelEstimator) -> dict[str, Any]:
             f"scikit-learn's fitted models cannot hold the kernel {estimator.kernel!r}. "
             f"Those that convert are {', '.join(_KERNELS)}."
         )
-    vectors, dual_coef, is_sparse = model.vectors, model.dual_coef, sp.issparse(model.vectors)
+    vectors, dual_coef = model.vectors.astype(np.float64, copy=False), model.dual_coef
+    is_sparse = sp.issparse(vectors)
     if is_sparse:  # LIBSVM's wrapper wants 32-bit indices, and reads `dual_coef_.data` as dense
         parts = vectors.data, vectors.indices.astype(np.int32), vectors.indptr.astype(np.int32)
         vectors, dual_coef = (

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn import preprocessing
 from sklearn.utils.validation import check_non_negative
 
@@ -14,7 +13,7 @@ from dualgap.estimators.base import Estimator
 from dualgap.estimators.deferred import computed
 from dualgap.estimators.inputs import check_rows
 from dualgap.estimators.pipelines import unwrap
-from dualgap.problems.kernel.model import KernelModel, pair_of
+from dualgap.problems.kernel.model import KernelModel
 from dualgap.problems.linear.model import LinearModel
 from dualgap.problems.shapley.kernels import SEPARABLE_KERNELS, kernel_shapley_values
 
@@ -89,7 +88,7 @@ def _linear_values(coef: Rows, X: Rows, background: Rows) -> Floats:
 def _kernel_values(estimator: Estimator, X: Rows, background: Rows) -> Floats:
     model = estimator.model_
     if isinstance(model, KernelModel):
-        vectors, coefficients = model.vectors, _coefficients(model)
+        vectors, coefficients = model.vectors, model.coefficients
     else:
         vectors, coefficients = model.landmarks, model.coef
     if model.kernel.name == "linear":
@@ -104,13 +103,3 @@ def _kernel_values(estimator: Estimator, X: Rows, background: Rows) -> Floats:
             check_non_negative(rows, "the kernel 'chi2'")
     with start_run(estimator.n_jobs) as run:
         return kernel_shapley_values(model.kernel, vectors, coefficients.T, X, background, run)
-
-
-def _coefficients(model: KernelModel) -> Rows:
-    """Return the coefficients as functions × vectors."""
-    if len(model.counts) <= 2:
-        return model.dual_coef
-    others, vectors = np.nonzero(model.dual_coef)
-    pairs = pair_of(len(model.counts), model.vector_classes[vectors], others)
-    shape = len(model.intercept), len(model.support)
-    return sp.csc_array((model.dual_coef[others, vectors], (pairs, vectors)), shape)

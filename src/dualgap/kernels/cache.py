@@ -1,138 +1,82 @@
-"""A cache of kernel columns, for kernels that cost more to compute than to read back.
-
-Columns are kept in strips: one class's rows against the columns of one class. A class's strip
-against itself serves every pair that the class is in.
-"""
+"""A cache of columns around any operator, for entries that cost more to compute than to read."""
 
 import numpy as np
 
-from dualgap.core.arrays import Floats, Indices, spans
-from dualgap.core.compiled import compiled
+from dualgap.core.arrays import Floats, Indices
 from dualgap.core.run import Run
-from dualgap.kernels.gram import Gram, new_table
+from dualgap.kernels.backends.table import table_products
+from dualgap.kernels.loops.shortcuts import copy_entries
+from dualgap.kernels.operator import KernelBlock, KernelOperator, square_in, table_source
+from dualgap.kernels.request import Placement, Request
 
 
-class Strip:
-    """`K[columns, rows]` for fixed `rows`, and for as many columns as fit in `budget` bytes."""
+class ColumnCache(KernelOperator):
+    """Keeps `K[focus, j]` for each column `j` that a product uses, for as long as `memory` lasts.
 
-    def __init__(self, gram: Gram, rows: Indices, columns: int, budget: float) -> None:
-        self.gram, self.rows = gram, rows
-        kind = np.dtype(np.float64 if gram.roughness is None else np.float32)
-        capacity = min(columns, int(budget / kind.itemsize / len(rows)))
-        self.values = np.empty((capacity, len(rows)), kind)  # pages are taken as they are written
-        self.slots = np.full(gram.size, -1, np.int32)
-        self.used = 0
-
-    def multiply(self, places: Indices, columns: Indices, weights: Floats, run: Run) -> Floats:
-        """Return `K[rows[places], columns] @ weights.T`."""
-        if 2 * len(places) > len(self.rows):  # for fewer rows, whole columns would be a waste
-            new = np.unique(columns[self.slots[columns] < 0])[: len(self.values) - self.used]
-            if len(new):
-                self.gram.fill(self.values[self.used : self.used + len(new)], new, self.rows, run)
-                self.slots[new] = np.arange(self.used, self.used + len(new))
-                self.used += len(new)
-        slots = self.slots[columns]
-        held = np.flatnonzero(slots >= 0)
-
-        def read(span: slice) -> Floats:
-            sums = np.zeros((len(weights), len(self.rows)))
-            chosen = held[span]
-            _add_stored_rows(self.values, slots[chosen], weights.take(chosen, axis=1), sums)
-            return sums[:, places].T
-
-        computed = self.gram.multiply(
-            self.rows[places], columns[slots < 0], weights[:, slots < 0], run
-        )
-        return sum(run.map(read, spans(len(held), 2**22 // len(self.rows))), computed)
-
-
-class CachedGram(Gram):
-    """A `Gram` over the classes of one problem, which reads and fills their strips."""
-
-    def __init__(self, gram: Gram, labels: Indices, strips: dict[tuple[int, int], Strip]) -> None:
-        super().__init__(gram.tiler, gram.X)
-        self.diagonal, self.roughness = gram.diagonal, gram.roughness
-        self.uncached, self.labels, self.strips = gram, labels, strips
-
-    def multiply(self, rows: Indices, columns: Indices, weights: Floats, run: Run) -> Floats:
-        sums = np.zeros((len(rows), len(weights)))
-        row_labels, column_labels = self.labels[rows], self.labels[columns]
-        for (own, other), strip in self.strips.items():
-            here, there = row_labels == own, column_labels == other
-            places = strip.rows.searchsorted(rows[here])
-            sums[here] += strip.multiply(places, columns[there], weights[:, there], run)
-        return sums
-
-    def table(self, rows: Indices, run: Run, memory: Floats | None = None) -> Floats:
-        labels, table = self.labels[rows], new_table(len(rows), memory)
-        held = np.ones(len(rows), bool)
-        for (_, other), strip in self.strips.items():
-            held &= (labels != other) | (strip.slots[rows] >= 0)
-        for (own, other), strip in self.strips.items():
-            here, there = np.flatnonzero(labels == own), np.flatnonzero(held & (labels == other))
-            places = strip.rows.searchsorted(rows[here])
-            _gather(strip.values, strip.slots[rows[there]], places, table, there, here)
-        if len(rest := np.flatnonzero(~held)):
-            _mirror(table, rest, np.flatnonzero(held))
-            square, order = self.uncached.table(rows[rest], run), np.arange(len(rest))
-            _gather(square, order.astype(np.int32), order, table, rest, rest)
-        return table
-
-
-class ColumnCache:
-    """Hands each problem a `CachedGram`, within `budget` bytes for `at_once` problems together.
-
-    Two problems that share a class must not run at the same time. Then the content of a strip
-    depends on the order of the problems alone, and so no result depends on the threads.
+    The focus is a set of rows. Other rows, and columns that find no room, are computed each time.
+    It serves one subproblem, whose requests have one segment.
     """
 
-    def __init__(
-        self, gram: Gram, members: list[Indices], labels: Indices, budget: float, at_once: int
-    ) -> None:
-        self.gram, self.members, self.labels = gram, members, labels
-        self.cross_budget = budget / 4 / at_once
-        share = budget / (2 if len(members) > 1 else 1) / sum(map(len, members))
-        self.own = [Strip(gram, rows, len(rows), share * len(rows)) for rows in members]
-        crossing = 2 * at_once * self.cross_budget if len(members) > 1 else 0
-        self.most_bytes = sum(strip.values.nbytes for strip in self.own) + crossing
+    def __init__(self, operator: KernelOperator, memory: Floats) -> None:
+        self.operator, self.memory = operator, memory.view(operator.dtype)
+        self.size, self.dtype, self.cost = operator.size, operator.dtype, operator.cost
+        self.diagonal, self.error_scales = operator.diagonal, operator.error_scales
+        self._clear(np.empty(0, np.int64))
 
-    def view(self, classes: Indices) -> CachedGram:
-        """Return the matrix for a problem on the rows of `classes`."""
-        strips = {
-            (own, other): self.own[own]
-            if own == other
-            else Strip(self.gram, self.members[own], len(self.members[other]), self.cross_budget)
-            for own in classes
-            for other in classes
-        }
-        return CachedGram(self.gram, self.labels, strips)
+    def focus(self, rows: Indices, columns: int) -> None:
+        """Start afresh on `rows` if the columns fit, unless they are all in focus already."""
+        if len(rows) * columns <= len(self.memory) and self.positions[rows].min() < 0:
+            self._clear(rows[np.append(True, rows[1:] != rows[:-1])])
 
+    def products(self, request: Request, weights: Floats, run: Run) -> Floats:
+        rows, columns = request.rows, request.columns
+        positions = self.positions[rows]
+        inside = positions >= 0
+        if not inside.any():
+            return self.operator.products(request, weights, run)
+        slots = self._fetch(columns, run)
+        held, sums = slots >= 0, np.empty((len(weights), len(rows)))
+        stored = Request.of(positions[inside], slots[held])
+        sums[:, inside] = table_products(self.source, stored, weights.compress(held, 1), run)
+        if not held.all():
+            computed = Request.of(rows[inside], columns[~held])
+            sums[:, inside] += self.operator.products(computed, weights[:, ~held], run)
+        if not inside.all():
+            sums[:, ~inside] = self.operator.products(
+                Request.of(rows[~inside], columns), weights, run
+            )
+        return sums
 
-@compiled
-def _add_stored_rows(stored: Floats, slots: Indices, weights: Floats, sums: Floats) -> None:
-    """Add `weights @ stored[slots]` to `sums` in float64, without gathering the rows."""
-    for j in range(len(slots)):
-        for output in range(len(weights)):
-            weight = weights[output, j]
-            for k in range(stored.shape[1]):
-                sums[output, k] += weight * stored[slots[j], k]
+    def block(self, rows: Indices, memory: Floats, run: Run) -> KernelBlock:
+        """Copy the columns that are held. The others may not move, so only their square is new."""
+        is_held = self.slots[rows] >= 0
+        if not is_held.any() or self.positions[rows].min() < 0:
+            return self.operator.block(rows, memory, run)
+        order, held = np.argsort(~is_held, kind="stable"), int(is_held.sum())
+        rows, table = rows[order], square_in(memory, len(rows), self.dtype)
+        slots, positions = self.slots[rows[:held]], self.positions[rows]
 
+        def copy(first: int) -> None:
+            copy_entries(self.values, slots[first : first + 256], positions, table[first:])
 
-@compiled
-def _gather(
-    stored: Floats, slots: Indices, places: Indices, table: Floats, rows: Indices, columns: Indices
-) -> None:
-    """Do `table[np.ix_(rows, columns)] = stored[np.ix_(slots, places)]`, several times sooner."""
-    for i in range(len(rows)):
-        source, target = stored[slots[i]], table[rows[i]]
-        for k in range(len(columns)):
-            target[np.uint64(columns[k])] = source[np.uint64(places[k])]
+        run.map(copy, range(0, held, 256))
+        table[held:, :held] = table[:held, held:].T
+        self.operator.write_square(table, rows[held:], held, run)
+        return KernelBlock(table_source(table), order.argsort())
 
+    def _fetch(self, columns: Indices, run: Run) -> Indices:
+        """Compute the missing `columns`, as far as there is room, and return the slots of all."""
+        new = columns[self.slots[columns] < 0][: len(self.values) - self.used]
+        if len(new):
+            self.operator.write(self.values, Placement(new, self.focused, self.used), run)
+            self.slots[new] = np.arange(self.used, self.used + len(new))
+            self.used += len(new)
+        return self.slots[columns]
 
-@compiled
-def _mirror(table: Floats, rows: Indices, columns: Indices) -> None:
-    """Copy `table[np.ix_(rows, columns)]` from its mirror image."""
-    for first in range(0, len(rows), 16):  # a few rows at a time keep both sides in cache
-        for column in columns:
-            for row in rows[first : first + 16]:
-                table[np.uint64(row), np.uint64(column)] = table[np.uint64(column), np.uint64(row)]
+    def _clear(self, rows: Indices) -> None:
+        self.focused, self.used = rows, 0
+        self.slots, self.positions = np.full((2, self.size), -1)
+        self.positions[rows] = np.arange(len(rows))
+        capacity = min(len(self.memory) // max(len(rows), 1), len(rows))
+        self.values = self.memory[: capacity * len(rows)].reshape(capacity, len(rows))
+        self.source = table_source(self.values)

@@ -6,10 +6,8 @@ import numpy as np
 
 from dualgap.core.arrays import Floats, Indices, Rows, spans
 from dualgap.core.run import Run
-from dualgap.kernels.choice import make_tiler
-from dualgap.kernels.compressed import CompressedTiler
+from dualgap.kernels.backends import kernel_operator
 from dualgap.kernels.functions import Kernel, KernelOverflowError
-from dualgap.kernels.tiles import FEW_ROWS
 
 _PIECES = 64  # the most partial sums, whatever the number of threads
 _PARTIAL_SUMS = 2**24  # the most entries in them all
@@ -24,16 +22,11 @@ class Landmarks:
 
     def __init__(self, kernel: Kernel, rows: Rows) -> None:
         self.kernel, self.rows, self.count = kernel, rows, rows.shape[0]
-        self.tiler = make_tiler(kernel, rows)
-        if self.count >= FEW_ROWS:
-            self.tiler = CompressedTiler.where_faster(self.tiler, rows)
-        with np.errstate(over="ignore", invalid="ignore"):
-            self.panel = self.tiler.panel(self.tiler.points(rows, slice(None)))
+        self.operator = kernel_operator(kernel, rows, Run())
 
     def tile(self, X: Rows, rows: Indices | slice) -> Floats:
         """Return the kernel between `X[rows]` and the landmarks."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            return self.tiler.tile(self.tiler.points(X, rows), self.panel)
+        return self.operator.against(X[rows])
 
 
 class Columns:
@@ -44,7 +37,7 @@ class Columns:
 
     def __init__(self, landmarks: Landmarks, X: Rows, budget: float, run: Run) -> None:
         self.landmarks, self.X, self.run = landmarks, X, run
-        self.step = max(_TILE // max(landmarks.count, X.shape[1]), 2 * FEW_ROWS)
+        self.step = max(_TILE // max(landmarks.count, X.shape[1]), 256)
         self.kept = np.empty((int(min(X.shape[0], budget / 8 / landmarks.count)), landmarks.count))
 
         def keep(rows: slice) -> None:

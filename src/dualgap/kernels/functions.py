@@ -40,7 +40,7 @@ class Formula(NamedTuple):
     def apply(self, products: Floats, left: Floats, right: Floats) -> Floats:
         """Turn `products` into kernel values in place, given the rows' half squared norms.
 
-        `loops.apply_formula` is faster, but this needs no compiler: small predictions use it.
+        This is the form for arrays. `loops.source.finish_row` is the compiled one.
         """
         if self.kind == GAUSSIAN:
             products -= left

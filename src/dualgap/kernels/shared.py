@@ -5,11 +5,14 @@ import threading
 import numpy as np
 
 from dualgap.core.arrays import Floats, Indices, Rows
+from dualgap.core.rows import RowMatrix
 from dualgap.core.run import Run
-from dualgap.kernels.choice import make_tiler
-from dualgap.kernels.functions import Kernel
-from dualgap.kernels.gram import Gram, Source, TableGram
-from dualgap.kernels.tiles import FAR, DenseTiler, ProductTiler, sample_of
+from dualgap.kernels.backends.encoding import Encoding, Points
+from dualgap.kernels.backends.points import PointsOperator
+from dualgap.kernels.backends.table import TableOperator, tabulate
+from dualgap.kernels.functions import GAUSSIAN, Kernel
+from dualgap.kernels.loops.source import FAR, Source
+from dualgap.kernels.operator import KernelOperator
 
 _WORTH_A_TABLE = 2.5  # nanoseconds an entry; a cheaper one is computed as soon as it is read
 
@@ -25,26 +28,34 @@ class SharedProducts:
         self.lock = threading.Lock()
         self.tables: dict[bool, Floats] = {}
 
-    def serve(self, gram: Gram, rows: Indices, memory: float, run: Run) -> Gram:
-        """Return `gram`, whose rows are `X[rows]`, read from a table if one pays and fits."""
-        tiler, places = gram.tiler, self.places[rows]
-        if tiler.cost < _WORTH_A_TABLE or 8 * len(self.order) ** 2 > memory:
-            return gram
-        if not isinstance(tiler, ProductTiler):
-            return gram.tabulated(places.argsort(), run)
-        is_rbf, factor = tiler.kernel.name == "rbf", tiler.scale**2
-        products, diagonal = self._table(is_rbf, run), np.zeros(len(self.order))
-        diagonal[places], norms = gram.diagonal, factor / 2 * products.diagonal()
+    def serve(
+        self, operator: KernelOperator, rows: Indices, memory: float, run: Run
+    ) -> KernelOperator:
+        """Return `operator`, whose rows are `X[rows]`, read from a table if one pays and fits."""
+        places = self.places[rows]
+        if operator.cost < _WORTH_A_TABLE or 8 * len(self.order) ** 2 > memory:
+            return operator
+        if not isinstance(operator, PointsOperator):
+            return tabulate(operator, places.argsort(), run)
+        is_rbf, factor = (
+            operator.formula.kind == GAUSSIAN,
+            operator.points.encoding.transform.scale**2,
+        )
+        products = self._table(is_rbf, run)
+        norms = factor / 2 * products.diagonal()
         if factor == 0 or (is_rbf and not norms[places].max() <= FAR):
-            return gram
-        return TableGram(Source(tiler.formula, products, factor, norms, diagonal), places)
+            return operator
+        source = Source(operator.formula, RowMatrix.of(products), norms, factor)
+        scales = operator.rounding.scales(norms[places])
+        return TableOperator(source, places, operator.diagonal, scales)
 
     def _table(self, is_centred: bool, run: Run) -> Floats:
         with self.lock:
             if is_centred not in self.tables:
-                tiler = make_tiler(Kernel("linear"), self.X)
-                if is_centred and isinstance(tiler, DenseTiler):
-                    tiler.centre = np.median(sample_of(self.X, 64), axis=0).astype(np.float64)
-                with np.errstate(over="ignore", invalid="ignore"):
-                    self.tables[is_centred] = Gram(tiler, self.X).table(self.order, run)
+                encoding = Encoding.of(Kernel("linear"), self.X, is_centred)
+                table = np.empty((len(self.order),) * 2)
+                PointsOperator(Points.of(self.X, encoding, run)).write_square(
+                    table, self.order, 0, run
+                )
+                self.tables[is_centred] = table
             return self.tables[is_centred]

@@ -51,8 +51,8 @@ def _leads(model: Any, X: Any, own: Indices) -> Floats:
     by_pairs = deepcopy(model)
     models.final_estimator(by_pairs).set_params(decision_function_shape="ovo")
     first, second = (own[:, None] == side for side in np.triu_indices(classes, 1))
-    duels = by_pairs.decision_function(X)
-    return np.select([first, second], [duels, -duels], np.inf).min(axis=1)
+    pairwise = by_pairs.decision_function(X)
+    return np.select([first, second], [pairwise, -pairwise], np.inf).min(axis=1)
 
 
 def predictions(

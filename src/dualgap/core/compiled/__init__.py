@@ -9,11 +9,11 @@ import functools
 import os
 from typing import Any, cast
 
-from dualgap.core.compiled.helpers import Function, implements, inlined, inner, leaf
+from dualgap.core.compiled.helpers import Function, implements, inlined, leaf
 from dualgap.core.compiled.levels import vector_bytes
 from dualgap.core.compiled.loader import Loop
 
-__all__ = ["compiled", "implements", "inlined", "inner", "leaf", "vector_bytes"]
+__all__ = ["compiled", "implements", "inlined", "leaf", "vector_bytes"]
 
 
 def compiled(function: Function) -> Function:

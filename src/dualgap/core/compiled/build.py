@@ -4,7 +4,6 @@ Run it as `python -m dualgap.core.compiled.build`.
 """
 
 import argparse
-import os
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from importlib import import_module
@@ -29,8 +28,6 @@ def modules_with_loops() -> list[str]:
 
 
 def _compile_module(name: str, level: levels.Level, folder: Path) -> None:
-    # Numba reads these when it is imported. They set the processor that its optimiser assumes.
-    os.environ.update(NUMBA_CPU_NAME=level.cpu, NUMBA_CPU_FEATURES=level.tuning)
     import_module(name)
     for loop in [loop for loop in loader.loops if loop.function.__module__ == name]:
         for signature in signatures_of(loop.function):

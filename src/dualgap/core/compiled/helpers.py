@@ -11,6 +11,8 @@ OPTIONS = {
     # Reordering sums is what lets LLVM vectorise them. Infinity and NaN keep their meaning.
     "fastmath": {"reassoc", "contract", "nsz"},
     "no_cfunc_wrapper": True,
+    "no_cpython_wrapper": True,
+    "_nrt": False,
 }
 
 
@@ -18,9 +20,7 @@ class Helper(NamedTuple):
     """What `numba.extending.overload` takes."""
 
     function: Callable[..., Any]
-    choose: Callable[
-        ..., Any
-    ]  # takes the Numba types of the arguments, and returns what to compile
+    choose: Callable[..., Any]  # from the Numba types of the arguments to what to compile
     options: dict[str, Any]
 
 
@@ -37,17 +37,12 @@ def implements(function: Callable[..., Any], **options: Any) -> Callable[[Functi
     return register
 
 
-def inner(function: Function, **options: Any) -> Function:
-    """Let compiled code call `function`, which may allocate."""
+def leaf(function: Function, **options: Any) -> Function:
+    """Let compiled code call `function`, with arguments of any type. Python calls it as it is."""
     implements(function, **options)(lambda *types, **named: function)
     return function
 
 
-def leaf(function: Function) -> Function:
-    """Let compiled code call `function`, with arguments of any type. Python calls it as it is."""
-    return inner(function, _nrt=False)
-
-
 def inlined(function: Function) -> Function:
     """Do `leaf` for a helper that runs once a row, where a call would cost more than its work."""
-    return inner(function, _nrt=False, forceinline=True)
+    return leaf(function, forceinline=True)

@@ -44,13 +44,7 @@ class Loop:
         return compile_object(self.function, signature, level, self.key(signature, level))
 
     def _load_and_call(self, *arguments: Any) -> Any:
-        try:
-            signatures = signatures_of(self.function)
-        except (TypeError, NameError):
-            from dualgap.core.compiled.dispatched import dispatcher
-
-            self.call = _uninterrupted(lambda: dispatcher(self.function, self.stamp))
-            return self.call(*arguments)
+        signatures = signatures_of(self.function)
         name, parameters = self.function.__name__, inspect.signature(self.function).parameters
         faults = {
             each: mismatches(each.arguments, arguments, name, parameters) for each in signatures

@@ -52,6 +52,9 @@ def wrap(name: str, signature: Signature, context: Any, loop: Any) -> ir.Module:
     module = context.create_module(name)
     function = ir.Function(module, ir.FunctionType(_POINTER, [_POINTER, _POINTER]), name)
     _Wrapper(function, signature, context).emit(loop)
+    for counter in ("NRT_incref", "NRT_decref"):  # no array has an owner in Numba's runtime
+        empty = ir.Function(module, ir.FunctionType(_VOID, [_POINTER]), counter)
+        ir.IRBuilder(empty.append_basic_block()).ret_void()
     return module
 
 

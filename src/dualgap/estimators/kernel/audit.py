@@ -9,24 +9,25 @@ import scipy.sparse as sp
 from dualgap.core.arrays import Floats, Indices, as_dense
 from dualgap.core.data import Data
 from dualgap.core.errors import InputError
-from dualgap.core.run import start_run
+from dualgap.core.run import Run, start_run
 from dualgap.estimators.inputs import check_data
-from dualgap.estimators.kernel.base import KernelEstimator, training_gram
+from dualgap.estimators.kernel.base import KernelEstimator
 from dualgap.estimators.kernel.choice import are_objects, choose_kernel
 from dualgap.estimators.kernel.classifiers import SVC, NuSVC
 from dualgap.estimators.kernel.one_class import OneClassSVM
 from dualgap.estimators.kernel.regressors import SVR, NuSVR
+from dualgap.kernels.operator import KernelOperator
 from dualgap.problems.certificate import Certificate, Status
+from dualgap.problems.kernel.changes import dual_at
 from dualgap.problems.kernel.layout import from_model
-from dualgap.problems.kernel.qp import DualQP
-from dualgap.problems.kernel.residuals import certificate, measure
+from dualgap.problems.kernel.qp import DualQP, Formulation
+from dualgap.problems.kernel.residuals import IMBALANCE, Residuals, certificate, measure
 from dualgap.problems.kernel.starts import feasible_near, snapped, spread
-from dualgap.solvers.kernel.solve import dual_at
+from dualgap.solvers.kernel.training import training_operator
 
 KINDS: dict[str, type[KernelEstimator]] = {
     kind.__name__: kind for kind in (SVC, NuSVC, SVR, NuSVR, OneClassSVM)
 }
-_ROUNDING = 1e-9  # the share by which a sum of coefficients may miss its value
 
 
 def certify_kernel(
@@ -37,39 +38,41 @@ def certify_kernel(
     # scikit-learn's gamma="scale" ignores the weights.
     kernel = choose_kernel(twin, replace(data, weights=np.ones(len(data.weights))))
     kernel = replace(kernel, gamma=getattr(model, "gamma_", kernel.gamma))
-    gram = training_gram(kernel, data)
-    qp = twin.build_qp(data, gram)
-    support, dual_coef = _support(model, data), as_dense(model.dual_coef_)
-    beta, intercept = from_model(qp, support, dual_coef, model.intercept_, len(data.classes))
-    offsets = np.column_stack([intercept, np.full(qp.parts, np.nan)])
-    if kind is NuSVC:  # undo the division by the margin
+    with start_run(twin.n_jobs) as run:
+        operator = training_operator(kernel, data.X, run)
+        qp = twin.build_qp(data, operator)
+        support, dual_coef = _support(model, data), as_dense(model.dual_coef_)
+        beta, intercept = from_model(qp, support, dual_coef, model.intercept_, len(data.classes))
+        residuals = _audit(qp, beta, intercept, operator, twin.tol, run)
+    return certificate(residuals, kernel, twin.tol, Status.UNCONVERGED)
+
+
+def _audit(
+    qp: DualQP, beta: Floats, intercept: Floats, operator: KernelOperator, tol: float, run: Run
+) -> Residuals:
+    """Measure the model `Σ β·k + intercept`, whose `beta` may be infeasible."""
+    offsets = np.column_stack([intercept, np.full(qp.n_subproblems, np.nan)])
+    if qp.formulation is Formulation.NU_SVC:  # undo the division by the margin
         margins = qp.sum_factors(beta)
         beta, offsets = beta * margins[qp.owners], margins[:, None] * (intercept[:, None] + [-1, 1])
-    beta = snapped(qp, beta)
-
-    settings = twin.settings(kernel)
-    with start_run(twin.n_jobs) as run:
-        dual = dual_at(qp, beta, gram, settings, run)
-        if kind is NuSVR:  # the model does not keep its ε
-            misfits = abs(qp.variables.linear - dual.outputs - intercept)
-            beta = snapped(qp, _with_both_sides(qp, beta, misfits))
-            dual = dual._replace(beta=beta)
-            best = measure(qp, dual, gram.diagonal, twin.tol).offsets
-            offsets = intercept[:, None] + best - best.mean()
-        residuals = measure(qp, dual, gram.diagonal, twin.tol, offsets)
-        feasible = feasible_near(qp, beta)
-        excess = np.bincount(qp.owners, abs(feasible - beta))
-        is_infeasible = excess > _ROUNDING * np.bincount(qp.owners, abs(beta))
-        if is_infeasible.any():  # only a feasible β bounds the optimum
-            duals = measure(
-                qp, dual_at(qp, feasible, gram, settings, run), gram.diagonal, twin.tol
-            ).duals
-            residuals = residuals._replace(
-                duals=np.where(is_infeasible, duals, residuals.duals),
-                violations=np.maximum(residuals.violations, excess * is_infeasible),
-                doubts=np.where(is_infeasible, np.inf, residuals.doubts),
-            )
-    return certificate(residuals, kernel, twin.tol, Status.UNCONVERGED)
+    dual, diagonal = dual_at(qp, snapped(qp, beta), operator, run), operator.diagonal
+    if qp.formulation is Formulation.NU_SVR:  # the model does not keep its ε
+        misfits = abs(qp.variables.linear - dual.outputs - intercept)
+        dual = dual._replace(beta=snapped(qp, _with_both_sides(qp, dual.beta, misfits)))
+        best = measure(qp, dual, diagonal, tol).offsets
+        offsets = intercept[:, None] + best - best.mean()
+    residuals = measure(qp, dual, diagonal, tol, offsets)
+    feasible = feasible_near(qp, dual.beta)
+    excess = np.bincount(qp.owners, abs(feasible - dual.beta))
+    is_infeasible = excess > IMBALANCE * np.bincount(qp.owners, abs(dual.beta))
+    if not is_infeasible.any():
+        return residuals
+    duals = measure(qp, dual_at(qp, feasible, operator, run), diagonal, tol).duals
+    return residuals._replace(  # only a feasible β bounds the optimum
+        duals=np.where(is_infeasible, duals, residuals.duals),
+        violations=np.maximum(residuals.violations, excess * is_infeasible),
+        violation_bounds=np.where(is_infeasible, np.inf, residuals.violation_bounds),
+    )
 
 
 def _twin(
@@ -121,7 +124,7 @@ def _with_both_sides(qp: DualQP, beta: Floats, misfits: Floats) -> Floats:
     """Restore what cancels in `dual_coef_` if a NuSVR's tube has no width, on the closest rows."""
     high = qp.variables.high
     lacking = (abs(qp.start).sum() - abs(beta).sum()) / 2
-    if lacking <= _ROUNDING * abs(beta).sum():
+    if lacking <= IMBALANCE * abs(beta).sum():
         return beta
     room = high[::2] - np.maximum(beta[::2], -beta[1::2])
     both = spread(np.array([lacking]), room, np.zeros(len(room), np.intp), misfits[::2])

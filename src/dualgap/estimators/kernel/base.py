@@ -1,27 +1,31 @@
 """What the five kernel estimators share."""
 
+import sys
 from typing import Any, ClassVar
 
+import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import Tags
 
 from dualgap.core.arrays import Floats, Indices, Rows, as_dense
 from dualgap.core.data import Data
-from dualgap.core.errors import InputError, ParameterError
+from dualgap.core.errors import InputError
 from dualgap.core.run import Run
 from dualgap.estimators import parameters as rule
 from dualgap.estimators.base import Estimator
-from dualgap.estimators.kernel.choice import KERNEL_RULES, are_objects, choose_kernel
-from dualgap.estimators.kernel.forecast import warn_if_long
+from dualgap.estimators.kernel.choice import KERNEL_RULES, are_objects, as_given, choose_kernel
 from dualgap.kernels.functions import Kernel
-from dualgap.kernels.gram import Gram
+from dualgap.kernels.operator import KernelOperator
+from dualgap.kernels.precomputed import refuse_sparse
 from dualgap.problems.kernel import layout
+from dualgap.problems.kernel.builders import Objective, build_qp
 from dualgap.problems.kernel.model import KernelModel
-from dualgap.problems.kernel.qp import Dual, DualQP
-from dualgap.problems.kernel.residuals import certificate
+from dualgap.problems.kernel.qp import Dual, DualQP, Formulation
 from dualgap.problems.kernel.starts import grown
-from dualgap.solvers.kernel.solve import Solution, solve
-from dualgap.solvers.kernel.state import NotSeparableError, Settings
+from dualgap.solvers.kernel.direct import NotSeparableError
+from dualgap.solvers.kernel.plan import make_plan
+from dualgap.solvers.kernel.solve import Settings
+from dualgap.solvers.kernel.training import Trained, default_memory, train, training_operator
 
 NU = rule.number(lambda value: 0 < value <= 1, "a number above 0 and at most 1")
 COST = rule.number(lambda value: value > 0, "a number above 0")
@@ -29,24 +33,28 @@ USE_A_FINITE_C = "so C=inf has no solution. Use a finite C, such as C=1."
 SHARED_RULES = {
     **rule.RUN_RULES,
     **KERNEL_RULES,
-    "cache_size": rule.POSITIVE,
+    "cache_size": rule.one_of("auto") | rule.POSITIVE,
     "shrinking": rule.FLAG,
 }
 
 
 class KernelEstimator(Estimator):
-    """An SVM that is solved in its dual. A subclass says which QP, and how offsets make a model."""
+    """An SVM that is solved in its dual. A subclass says which one."""
 
     tol_measure: ClassVar[str] = "KKT violation"
+    formulation: ClassVar[Formulation]
     model_: KernelModel
 
-    def build_qp(self, data: Data, gram: Gram) -> DualQP:
+    def build_qp(self, data: Data, operator: KernelOperator) -> DualQP:
         """Return the training problem."""
-        raise NotImplementedError
+        parameters = {name: vars(self)[name] for name in self.rules if name in Objective._fields}
+        objective = Objective(self.formulation, **parameters)
+        return build_qp(objective, data, self._row_weights(data), operator)
 
-    def settings(self, kernel: Kernel) -> Settings:
-        """Return the parameters as the solver takes them."""
-        return Settings(self.tol, self.max_iter, self.cache_size * 2.0**20, not kernel.indefinite)
+    def settings(self, X: Rows) -> Settings:
+        """Return the parameters as the solver takes them, for the training rows `X`."""
+        memory = default_memory(X) if self.cache_size == "auto" else self.cache_size * 2.0**20
+        return Settings(self.tol, self.max_iter, memory)
 
     def _fit_input(self, X: Any, y: Any, sample_weight: Any) -> Data:
         self.__dict__.pop("objects_", None)
@@ -58,55 +66,51 @@ class KernelEstimator(Estimator):
 
     def fit_data(self, data: Data, run: Run) -> None:
         kernel = choose_kernel(self, data)
-        self.fit_gram(data, kernel, training_gram(kernel, data), run)
+        self.fit_operator(data, kernel, training_operator(kernel, data.X, run), run)
 
-    def fit_gram(
+    def fit_operator(
         self,
         data: Data,
         kernel: Kernel,
-        gram: Gram,
+        operator: KernelOperator,
         run: Run,
         guess: Dual | None = None,
         growth: float = 1.0,
     ) -> Dual:
-        """Fit on a `gram` that other fits may share, and return the dual to start the next from.
+        """Fit on an `operator` that other fits may share. Return the dual to start the next from.
 
         `guess` is such a dual, of a fit on the same data whose `C` was `growth` times smaller.
         """
-        qp, settings = self.build_qp(data, gram), self.settings(kernel)
+        qp, settings = self.build_qp(data, operator), self.settings(data.X)
         start = self._warm_start(qp, data) if guess is None else grown(qp, guess, growth)
-        if start is None:
-            start = self._first_guess(qp, gram, run)
-        warn_if_long(qp, gram, settings, run)
+        plan = make_plan(qp, operator, settings.memory)
+        if self.verbose > 1:
+            print(plan, file=sys.stderr)
         try:
-            solution = solve(qp, gram, settings, run, None if kernel.indefinite else start)
+            trained = train(qp, data, kernel, operator, settings, run, start, self._random(), plan)
         except NotSeparableError as error:
             raise self._no_hard_margin(data, error.args[0]) from None
-        beta, intercept = self._functions(qp, solution)
         self.adopt(
-            model_=layout.to_model(qp, beta, intercept, kernel, data.X, len(data.classes)),
-            certificate_=certificate(solution.residuals, kernel, self.tol, solution.stops),
-            n_iter_=solution.iterations if len(data.classes) else int(solution.iterations[0]),
+            model_=trained.model,
+            certificate_=trained.certificate,
+            n_iter_=trained.iterations if len(data.classes) else int(trained.iterations[0]),
             shape_fit_=data.X.shape,
-            **self._further_attributes(qp, data, gram, settings, run, solution),
+            **self._further_attributes(data, trained),
         )
-        return solution.dual
+        return trained.dual
 
-    def _first_guess(self, qp: DualQP, gram: Gram, run: Run) -> Floats | None:
-        """Return a β to start from, if there is a quick way to a good one."""
+    def _row_weights(self, data: Data) -> Floats:
+        return data.weights
+
+    def _random(self) -> np.random.RandomState | None:
+        """Return what deals the folds of a calibration, if there is to be one."""
         return None
 
-    def _no_hard_margin(self, data: Data, part: int) -> InputError:
-        """Return the error for a `part` that has no solution at `C=inf`."""
+    def _no_hard_margin(self, data: Data, subproblem: int) -> InputError:
+        """Return the error for a `subproblem` that has no solution at `C=inf`."""
         raise NotImplementedError
 
-    def _functions(self, qp: DualQP, solution: Solution) -> tuple[Floats, Floats]:
-        """Return the model's coefficient per variable, and its intercept per part."""
-        return solution.dual.beta, solution.residuals.offsets[:, 0].copy()
-
-    def _further_attributes(
-        self, qp: DualQP, data: Data, gram: Gram, settings: Settings, run: Run, solution: Solution
-    ) -> dict[str, Any]:
+    def _further_attributes(self, data: Data, trained: Trained) -> dict[str, Any]:
         """Return the fitted attributes that only this kind of estimator has."""
         return {}
 
@@ -120,11 +124,13 @@ class KernelEstimator(Estimator):
         return beta * qp.sum_factors(beta)[qp.owners]
 
     def _rows_to_predict(self, X: Any) -> Rows:
-        X = super()._rows_to_predict(
-            as_dense(self.kernel(X, self.objects_)) if "objects_" in vars(self) else X
-        )
+        if "objects_" in vars(self):
+            X = as_dense(self.kernel(X, self.objects_))
+        elif self._model.kernel.function is not None:
+            return as_given(X)
+        X = super()._rows_to_predict(X)
         if self.model_.kernel.name == "precomputed":
-            _refuse_sparse(X)
+            refuse_sparse(X)
         return X
 
     @property
@@ -179,20 +185,3 @@ class KernelEstimator(Estimator):
         tags.input_tags.sparse = self.kernel != "precomputed"
         tags.input_tags.positive_only = self.kernel == "chi2"
         return tags
-
-
-def training_gram(kernel: Kernel, data: Data) -> Gram:
-    """Return the kernel matrix of the training rows."""
-    X = data.X
-    if kernel.name == "precomputed":
-        if X.shape[0] != X.shape[1]:
-            raise InputError(
-                f"A precomputed kernel must be a square matrix. Got {X.shape[0]}x{X.shape[1]}."
-            )
-        _refuse_sparse(X)
-    return Gram.of(kernel, X)
-
-
-def _refuse_sparse(X: Rows) -> None:
-    if sp.issparse(X):
-        raise ParameterError("Sparse precomputed kernels are not supported: pass a dense array.")

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.utils import check_array
 
-from dualgap.core.arrays import spans
+from dualgap.core.arrays import Rows, spans
 from dualgap.core.data import Data
 from dualgap.estimators import parameters as rule
 from dualgap.kernels.functions import KERNELS, Kernel, KernelOverflowError
@@ -32,6 +33,16 @@ def are_objects(X: Any) -> bool:
     """Tell whether `X` is anything but finite float rows, and so for a callable kernel to read."""
     is_matrix = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind == "f"
     return not (sp.issparse(X) or (is_matrix and np.isfinite(X).all()))
+
+
+def as_given(X: Any) -> Rows:
+    """Return new rows for a callable kernel, which may read rows of any length, or with NaN."""
+    if sp.issparse(X):
+        return X.tocsr()
+    try:
+        return check_array(X, dtype=(np.float64, np.float32), ensure_all_finite=False)
+    except ValueError:
+        return np.fromiter(X, object)
 
 
 def entry_variance(data: Data) -> float:

@@ -1,11 +1,8 @@
 """SVC and NuSVC: one binary problem per pair of classes, and a vote."""
 
-import math
 from typing import Any, ClassVar
 
 import numpy as np
-import scipy.sparse as sp
-from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
@@ -13,21 +10,17 @@ from sklearn.utils.metaestimators import available_if
 from dualgap.core.arrays import Floats
 from dualgap.core.data import Data
 from dualgap.core.errors import InputError
-from dualgap.core.run import Run
 from dualgap.estimators import parameters as rule
 from dualgap.estimators.deferred import deferred_on_dask
 from dualgap.estimators.inputs import class_weights
 from dualgap.estimators.kernel.base import COST, NU, SHARED_RULES, USE_A_FINITE_C, KernelEstimator
 from dualgap.estimators.kernel.docs import with_shared_docs
-from dualgap.kernels.gram import Gram
+from dualgap.estimators.mixins import Classifier, has_probabilities
 from dualgap.problems.kernel import builders
 from dualgap.problems.kernel.model import class_scores
 from dualgap.problems.kernel.probabilities import probabilities
-from dualgap.problems.kernel.qp import DualQP
-from dualgap.solvers.kernel.calibration import calibrate
-from dualgap.solvers.kernel.solve import Solution
-from dualgap.solvers.kernel.state import Settings
-from dualgap.solvers.linear.svm_start import svm_duals
+from dualgap.problems.kernel.qp import Formulation
+from dualgap.solvers.kernel.training import Trained
 
 _RULES = {
     **SHARED_RULES,
@@ -50,13 +43,7 @@ class InseparableClassesError(InputError):
         )
 
 
-def _has_probabilities(classifier: "KernelClassifier") -> bool:
-    if classifier.probability in (False, "deprecated"):
-        raise AttributeError("predict_proba is not available when probability=False")
-    return True
-
-
-class KernelClassifier(ClassifierMixin, KernelEstimator):
+class KernelClassifier(Classifier, KernelEstimator):
     """What `SVC` and `NuSVC` share."""
 
     @deferred_on_dask
@@ -77,9 +64,9 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
             return self.model_.values(X, self.n_jobs)[:, 0]
         if self.decision_function_shape == "ovo":
             return self.model_.values(X, self.n_jobs)
-        return self.model_.map_duels(X, self.n_jobs, class_scores)
+        return self.model_.map_pairwise(X, self.n_jobs, class_scores)
 
-    @available_if(_has_probabilities)
+    @available_if(has_probabilities)
     @deferred_on_dask
     def predict_proba(self, X: Any) -> Floats:
         """Return each class's probability for each row of `X`.
@@ -90,15 +77,15 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         if len(self.probA_) == 0:
             raise NotFittedError("predict_proba needs a fit with probability=True.")
         tilted = np.ptp(self.class_weight_) > 0
-        return self.model_.map_duels(
+        return self.model_.map_pairwise(
             X,
             self.n_jobs,
-            lambda duels: probabilities(
-                duels, self.probA_, self.probB_, None if tilted else self.break_ties
+            lambda pairwise: probabilities(
+                pairwise, self.probA_, self.probB_, None if tilted else self.break_ties
             ),
         )
 
-    @available_if(_has_probabilities)
+    @available_if(has_probabilities)
     def predict_log_proba(self, X: Any) -> Floats:
         """Return the logarithm of `predict_proba`."""
         return np.log(self.predict_proba(X))
@@ -114,28 +101,18 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
             )
         return data.weights * by_class[data.y]
 
-    def _further_attributes(
-        self, qp: DualQP, data: Data, gram: Gram, settings: Settings, run: Run, solution: Solution
-    ) -> dict[str, Any]:
-        slopes: Floats = np.empty(0)
-        shifts = slopes
-        if hasattr(self, "predict_proba"):
-            random = check_random_state(0 if self.random_state is None else self.random_state)
-            margins, intercepts = self._margins(solution), self._functions(qp, solution)[1]
-            slopes, shifts = calibrate(
-                qp, solution.dual, margins, intercepts, data.weights, random, gram, settings, run
-            )
-        weights = class_weights(self.class_weight, data)
+    def _random(self) -> np.random.RandomState | None:
+        if self.probability in (False, "deprecated"):
+            return None
+        return check_random_state(0 if self.random_state is None else self.random_state)
+
+    def _further_attributes(self, data: Data, trained: Trained) -> dict[str, Any]:
         return {
             "classes_": data.classes,
-            "class_weight_": weights,
-            "probA_": slopes,
-            "probB_": shifts,
+            "class_weight_": class_weights(self.class_weight, data),
+            "probA_": trained.sigmoids.slopes,
+            "probB_": trained.sigmoids.shifts,
         }
-
-    def _margins(self, solution: Solution) -> Floats:
-        """Return the value that each part's `Kβ` plus its intercept has on the margin."""
-        return np.ones(len(solution.iterations))
 
 
 @with_shared_docs
@@ -167,6 +144,7 @@ class SVC(KernelClassifier):
     (['high'], 'optimal')
     """
 
+    formulation: ClassVar = Formulation.C_SVC
     rules: ClassVar = {**_RULES, "C": COST}
 
     def __init__(
@@ -180,7 +158,7 @@ class SVC(KernelClassifier):
         shrinking: bool = True,
         probability: bool = False,
         tol: float = 1e-3,
-        cache_size: float = 200,
+        cache_size: float | str = "auto",
         class_weight: dict | str | None = None,
         verbose: bool = False,
         max_iter: int = -1,
@@ -193,26 +171,9 @@ class SVC(KernelClassifier):
     ) -> None:
         self._keep_parameters(locals())
 
-    def build_qp(self, data: Data, gram: Gram) -> DualQP:
-        weights = self._row_weights(data)
-        qp = builders.c_classification(data.y, len(data.classes), weights, self.C)
-        return builders.hard_margin(qp, gram) if math.inf == self.C else qp
-
-    def _first_guess(self, qp: DualQP, gram: Gram, run: Run) -> Floats | None:
-        """Ask a linear solver, where it is faster. The kernel QP then finishes and certifies."""
-        if not gram.tiler.is_linear or math.inf == self.C or qp.sizes.min() < 2000:
-            return None
-        if self.max_iter >= 0 or not (sp.issparse(gram.X) or gram.X.shape[1] < 300):
-            return None
-
-        def guess(part: int) -> Floats:
-            rows, signs, low, high, _ = qp.variables.take(qp.span(part))
-            return signs * svm_duals(gram.X[rows], signs, high - low, run)
-
-        return np.concatenate([guess(part) for part in range(qp.parts)])
-
-    def _no_hard_margin(self, data: Data, part: int) -> InputError:
-        return InseparableClassesError(*data.classes[builders.class_pairs(len(data.classes))[part]])
+    def _no_hard_margin(self, data: Data, subproblem: int) -> InputError:
+        pair = builders.class_pairs(len(data.classes))[subproblem]
+        return InseparableClassesError(*data.classes[pair])
 
 
 @with_shared_docs
@@ -236,6 +197,7 @@ class NuSVC(KernelClassifier):
     {shared attributes}
     """
 
+    formulation: ClassVar = Formulation.NU_SVC
     rules: ClassVar = {**_RULES, "nu": NU}
 
     def __init__(
@@ -249,7 +211,7 @@ class NuSVC(KernelClassifier):
         shrinking: bool = True,
         probability: bool = False,
         tol: float = 1e-3,
-        cache_size: float = 200,
+        cache_size: float | str = "auto",
         class_weight: dict | str | None = None,
         verbose: bool = False,
         max_iter: int = -1,
@@ -261,17 +223,3 @@ class NuSVC(KernelClassifier):
         warm_start: bool = False,
     ) -> None:
         self._keep_parameters(locals())
-
-    def build_qp(self, data: Data, gram: Gram) -> DualQP:
-        weights = self._row_weights(data)
-        return builders.nu_classification(data.y, len(data.classes), weights, self.nu)
-
-    def _functions(self, qp: DualQP, solution: Solution) -> tuple[Floats, Floats]:
-        margins = self._margins(solution)
-        intercepts = solution.residuals.offsets.mean(axis=1) / margins
-        intercepts[abs(intercepts) < 1e-15] = 0  # rounding must not decide what symmetry ties
-        return solution.dual.beta / margins[qp.owners], intercepts
-
-    def _margins(self, solution: Solution) -> Floats:
-        positive, negative = solution.residuals.offsets.T
-        return np.where(solution.residuals.has_margin, (negative - positive) / 2, 1.0)

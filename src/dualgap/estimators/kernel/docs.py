@@ -18,12 +18,13 @@ _PARTS = {
         The constant in the "poly" and "sigmoid" kernels.
     tol : float, default=1e-3
         The largest KKT violation, in float64. The relative duality gap must reach `10·tol` too.
-    cache_size : float, default=200
-        Megabytes for kernel values.
+    cache_size : float or "auto", default="auto"
+        The most megabytes for kernel values and scratch space, on all threads together. "auto" is
+        400, or four times the size of `X` if that is more.
     shrinking : bool, default=True
         Has no effect: the solver always shrinks, and rechecks what it left out.
-    verbose : bool, default=False
-        Show the violation falling, on standard error.
+    verbose : bool or int, default=False
+        Show the violation falling, on standard error. 2 also prints the solver's plan.
     max_iter : int, default=-1
         The most iterations per problem, of ten SMO steps each. With -1, a bound on work that grows
         with the data ends a fit that cannot converge.

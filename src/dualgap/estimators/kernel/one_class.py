@@ -6,13 +6,10 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from dualgap.core.arrays import Floats, Indices
-from dualgap.core.data import Data
 from dualgap.estimators.deferred import deferred_on_dask
 from dualgap.estimators.kernel.base import NU, SHARED_RULES, KernelEstimator
 from dualgap.estimators.kernel.docs import with_shared_docs
-from dualgap.kernels.gram import Gram
-from dualgap.problems.kernel import builders
-from dualgap.problems.kernel.qp import DualQP
+from dualgap.problems.kernel.qp import Formulation
 
 
 @with_shared_docs
@@ -34,6 +31,7 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
     {shared attributes}
     """
 
+    formulation: ClassVar = Formulation.ONE_CLASS
     rules: ClassVar = {**SHARED_RULES, "nu": NU}
 
     def __init__(
@@ -46,7 +44,7 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
         coef0: float = 0.0,
         tol: float = 1e-3,
         shrinking: bool = True,
-        cache_size: float = 200,
+        cache_size: float | str = "auto",
         verbose: bool = False,
         max_iter: int = -1,
         n_jobs: int | None = None,
@@ -58,9 +56,6 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the boundary to the rows `X`, and certify it. `y` is ignored."""
         return super().fit(X, y, sample_weight)
-
-    def build_qp(self, data: Data, gram: Gram) -> DualQP:
-        return builders.one_class(data.weights, self.nu)
 
     @deferred_on_dask
     def decision_function(self, X: Any) -> Floats:

@@ -1,24 +1,19 @@
 """SVR and NuSVR: regression with a tube in which errors are free."""
 
-import math
-from typing import Any, ClassVar
-
-from sklearn.base import RegressorMixin
+from typing import Any, ClassVar, Self
 
 from dualgap.core.arrays import Floats
 from dualgap.core.data import Data
-from dualgap.core.errors import InputError
+from dualgap.core.errors import InputError, warn
 from dualgap.estimators import parameters as rule
 from dualgap.estimators.deferred import deferred_on_dask
 from dualgap.estimators.kernel.base import COST, NU, SHARED_RULES, USE_A_FINITE_C, KernelEstimator
 from dualgap.estimators.kernel.docs import with_shared_docs
-from dualgap.kernels.gram import Gram
-from dualgap.problems.kernel import builders
-from dualgap.problems.kernel.qp import DualQP
-from dualgap.solvers.kernel.solve import Solution
+from dualgap.estimators.mixins import Regressor
+from dualgap.problems.kernel.qp import Formulation
 
 
-class KernelRegressor(RegressorMixin, KernelEstimator):
+class KernelRegressor(Regressor, KernelEstimator):
     """What `SVR` and `NuSVR` share."""
 
     @deferred_on_dask
@@ -45,6 +40,7 @@ class SVR(KernelRegressor):
     {shared attributes}
     """
 
+    formulation: ClassVar = Formulation.EPSILON_SVR
     rules: ClassVar = {**SHARED_RULES, "C": COST, "epsilon": rule.NON_NEGATIVE}
 
     def __init__(
@@ -58,7 +54,7 @@ class SVR(KernelRegressor):
         coef0: float = 0.0,
         tol: float = 1e-3,
         shrinking: bool = True,
-        cache_size: float = 200,
+        cache_size: float | str = "auto",
         verbose: bool = False,
         max_iter: int = -1,
         n_jobs: int | None = None,
@@ -67,11 +63,18 @@ class SVR(KernelRegressor):
     ) -> None:
         self._keep_parameters(locals())
 
-    def build_qp(self, data: Data, gram: Gram) -> DualQP:
-        qp = builders.epsilon_regression(data.y, data.weights, self.C, self.epsilon)
-        return builders.hard_margin(qp, gram) if math.inf == self.C else qp
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model to the rows `X` and their targets `y`, and certify it."""
+        super().fit(X, y, sample_weight)
+        if len(self.support_) == 0 and self.certificate_.converged:
+            warn(
+                f"SVR has no support vectors, so it predicts the constant {self.intercept_[0]:g}: "
+                f"every target is within epsilon={self.epsilon:g} of that. epsilon is in the units "
+                "of y, so lower it or standardise y."
+            )
+        return self
 
-    def _no_hard_margin(self, data: Data, part: int) -> InputError:
+    def _no_hard_margin(self, data: Data, subproblem: int) -> InputError:
         return InputError(
             f"No function of this kernel comes within epsilon={self.epsilon:g} of every target, "
             f"{USE_A_FINITE_C}"
@@ -98,6 +101,7 @@ class NuSVR(KernelRegressor):
     {shared attributes}
     """
 
+    formulation: ClassVar = Formulation.NU_SVR
     rules: ClassVar = {**SHARED_RULES, "C": rule.POSITIVE, "nu": NU}
 
     def __init__(
@@ -111,7 +115,7 @@ class NuSVR(KernelRegressor):
         coef0: float = 0.0,
         tol: float = 1e-3,
         shrinking: bool = True,
-        cache_size: float = 200,
+        cache_size: float | str = "auto",
         verbose: bool = False,
         max_iter: int = -1,
         n_jobs: int | None = None,
@@ -119,9 +123,3 @@ class NuSVR(KernelRegressor):
         warm_start: bool = False,
     ) -> None:
         self._keep_parameters(locals())
-
-    def build_qp(self, data: Data, gram: Gram) -> DualQP:
-        return builders.nu_regression(data.y, data.weights, self.C, self.nu)
-
-    def _functions(self, qp: DualQP, solution: Solution) -> tuple[Floats, Floats]:
-        return solution.dual.beta, solution.residuals.offsets.mean(axis=1)  # they are b ± ε

@@ -13,7 +13,6 @@ from dualgap.files.libsvm.probability import class_probabilities, inlier_probabi
 from dualgap.kernels.functions import Kernel
 from dualgap.problems.kernel.model import KernelModel
 from dualgap.tables.indexed import Indexed
-from dualgap.tables.small_jobs import uncompiled_if_small
 from dualgap.tables.table import Table
 
 
@@ -59,7 +58,7 @@ class Predictor:
 
     def predict(self, batch: Table) -> tuple[Floats, Iterator[str]]:
         """Return the predictions for `batch`, and the lines of the output file."""
-        table = uncompiled_if_small(self._results, self._rows(batch), len(self.functions.support))
+        table = self._results(self._rows(batch))
         line = "%.17g" + " %g" * (table.shape[1] - 1) + "\n"
         return table[:, 0].copy(), (line % tuple(row) for row in table.tolist())
 

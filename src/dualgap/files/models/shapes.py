@@ -79,11 +79,12 @@ def array(kinds: str, *shape: str | int) -> Spec:
 
 
 def floats(*shape: str | int, sparse: bool = False) -> Spec:
-    """Accept finite float64 values, in an array or, if `sparse`, in a CSR matrix too."""
+    """Accept finite float64 values in an array. `sparse` rows may also be CSR, or float32."""
+    dtypes = (np.float64, np.float32) if sparse else (np.float64,)
 
     def accepts(value: Any, sizes: Sizes) -> bool:
         entries = value.data if sparse and sp.issparse(value) else value
-        plain = isinstance(entries, np.ndarray) and entries.dtype == np.float64
+        plain = isinstance(entries, np.ndarray) and entries.dtype in dtypes
         return plain and _fits(value, shape, sizes) and bool(np.isfinite(entries).all())
 
     return accepts

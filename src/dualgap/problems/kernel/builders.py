@@ -6,16 +6,44 @@ weight 0 has no variable.
 
 from dataclasses import replace
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from dualgap.core.arrays import Floats, Indices, order_of
+from dualgap.core.data import Data
 from dualgap.core.errors import InputError
-from dualgap.kernels.gram import Gram
-from dualgap.problems.kernel.qp import DualQP, Variables, scattered
+from dualgap.kernels.operator import KernelOperator
+from dualgap.problems.kernel.qp import DualQP, Formulation, Variables, scattered
 from dualgap.problems.kernel.starts import spread
 
 THINNEST_MARGIN = 1e-5  # as a share of the data's radius; float64 cannot certify much less
+
+
+class Objective(NamedTuple):
+    """One of the five SVMs, with the parameters that it reads."""
+
+    formulation: Formulation
+    C: float = 1.0
+    nu: float = 0.5
+    epsilon: float = 0.1
+
+
+def build_qp(objective: Objective, data: Data, weights: Floats, operator: KernelOperator) -> DualQP:
+    """Return the dual of `objective` on `data`, whose rows count with these `weights`."""
+    formulation, C, nu, epsilon = objective
+    match formulation:
+        case Formulation.C_SVC:
+            qp = c_classification(data.y, len(data.classes), weights, C)
+        case Formulation.EPSILON_SVR:
+            qp = epsilon_regression(data.y, weights, C, epsilon)
+        case Formulation.NU_SVC:
+            return nu_classification(data.y, len(data.classes), weights, nu)
+        case Formulation.NU_SVR:
+            return nu_regression(data.y, weights, C, nu)
+        case Formulation.ONE_CLASS:
+            return one_class(weights, nu)
+    return _hard_margin(qp, operator) if np.isinf(C) else qp
 
 
 @lru_cache(maxsize=8)
@@ -29,10 +57,10 @@ def class_pairs(classes: int) -> Indices:
 def c_classification(labels: Indices, classes: int, weights: Floats, C: float) -> DualQP:
     """Minimise `½‖w‖² + C Σ weight·hinge` for each pair of classes. The first class is +1."""
     rows, signs, bounds = _pair_rows(labels, classes, weights)
-    reach = signs * (C * weights[rows])
+    costs = signs * (C * weights[rows])
     group = np.zeros(len(rows), np.int64)
-    variables = Variables(rows, signs, np.minimum(reach, 0), np.maximum(reach, 0), group)
-    return DualQP(variables, np.zeros(len(rows)), bounds, labels, scalable=True)
+    variables = Variables(rows, signs, np.minimum(costs, 0), np.maximum(costs, 0), group)
+    return DualQP(Formulation.C_SVC, variables, np.zeros(len(rows)), bounds, labels)
 
 
 def nu_classification(labels: Indices, classes: int, weights: Floats, nu: float) -> DualQP:
@@ -45,24 +73,25 @@ def nu_classification(labels: Indices, classes: int, weights: Floats, nu: float)
             f"The specified nu={nu:g} is infeasible: with these class sizes and weights, "
             f"nu can be at most {np.floor(largest * 1e6 + 1e-6) / 1e6 or largest:.6g}."
         )
-    reach, group = signs * weights[rows], (signs < 0).astype(np.int64)
-    variables = Variables(rows, 0 * signs, np.minimum(reach, 0), np.maximum(reach, 0), group)
+    costs, group = signs * weights[rows], (signs < 0).astype(np.int64)
+    variables = Variables(rows, 0 * signs, np.minimum(costs, 0), np.maximum(costs, 0), group)
     sides = 2 * np.repeat(np.arange(len(totals)), np.diff(bounds)) + group
     start = signs * spread(
-        np.repeat(nu * totals.sum(axis=1) / 2, 2), abs(reach), sides, scattered(rows)
+        np.repeat(nu * totals.sum(axis=1) / 2, 2), abs(costs), sides, scattered(rows)
     )
-    return DualQP(variables, start, bounds, labels, scalable=True)
+    return DualQP(Formulation.NU_SVC, variables, start, bounds, labels)
 
 
 def epsilon_regression(y: Floats, weights: Floats, C: float, epsilon: float) -> DualQP:
     """Minimise `½‖w‖² + C Σ weight·max(0, |y − f| − ε)`. A row has a variable for each side."""
     rows = np.flatnonzero(weights).repeat(2)
     signs = np.tile([1.0, -1.0], len(rows) // 2)
-    reach, group = signs * (C * weights[rows]), np.zeros(len(rows), np.int64)
+    costs, group = signs * (C * weights[rows]), np.zeros(len(rows), np.int64)
     origin = float(y[rows].mean())
     linear = y[rows] - origin - epsilon * signs
-    variables = Variables(rows, linear, np.minimum(reach, 0), np.maximum(reach, 0), group)
-    return replace(_single(variables, np.zeros(len(rows)), len(y)), origin=origin)
+    variables = Variables(rows, linear, np.minimum(costs, 0), np.maximum(costs, 0), group)
+    qp = _single(Formulation.EPSILON_SVR, variables, np.zeros(len(rows)), len(y))
+    return replace(qp, origin=origin)
 
 
 def nu_regression(y: Floats, weights: Floats, C: float, nu: float) -> DualQP:
@@ -72,7 +101,8 @@ def nu_regression(y: Floats, weights: Floats, C: float, nu: float) -> DualQP:
     variables = Variables(rows, linear, low, high, (low < 0).astype(np.int64))
     total = np.array([C * nu * weights.sum() / 2])
     share = spread(total, high[::2], np.zeros(len(rows) // 2, np.int64), scattered(rows[::2]))
-    return replace(qp, variables=variables, start=np.column_stack([share, -share]).ravel())
+    start = np.column_stack([share, -share]).ravel()
+    return replace(qp, formulation=Formulation.NU_SVR, variables=variables, start=start)
 
 
 def one_class(weights: Floats, nu: float) -> DualQP:
@@ -80,23 +110,24 @@ def one_class(weights: Floats, nu: float) -> DualQP:
     rows = np.flatnonzero(weights)
     zeros, group = np.zeros(len(rows)), np.zeros(len(rows), np.int64)
     start = spread(np.array([nu * weights.sum()]), weights[rows], group, scattered(rows))
-    qp = _single(Variables(rows, zeros, zeros, weights[rows], group), start, len(weights))
-    return replace(qp, cautious=True)
+    variables = Variables(rows, zeros, zeros, weights[rows], group)
+    return _single(Formulation.ONE_CLASS, variables, start, len(weights))
 
 
-def hard_margin(qp: DualQP, gram: Gram) -> DualQP:
+def _hard_margin(qp: DualQP, operator: KernelOperator) -> DualQP:
     """Give a problem with `C=inf` the ceiling that tells when it has no solution.
 
     The dual objective starts at 0 and only rises. While it is positive, a classifier's margin
     cannot be wider than `sqrt(2 / Σ|β|)`. Regression scales that by the spread of the targets.
     """
-    radius = gram.radius(np.unique(qp.variables.rows)) or 1.0
+    radius = operator.radius(np.unique(qp.variables.rows)) or 1.0
     spread_of_targets = float(np.ptp(qp.variables.linear)) / 2 or 1.0
     return replace(qp, ceiling=2 * spread_of_targets / (THINNEST_MARGIN * radius) ** 2)
 
 
-def _single(variables: Variables, start: Floats, rows: int) -> DualQP:
-    return DualQP(variables, start, np.array([0, len(start)]), np.zeros(rows, np.int64))
+def _single(formulation: Formulation, variables: Variables, start: Floats, rows: int) -> DualQP:
+    bounds, labels = np.array([0, len(start)]), np.zeros(rows, np.int64)
+    return DualQP(formulation, variables, start, bounds, labels)
 
 
 def _pair_rows(labels: Indices, classes: int, weights: Floats) -> tuple[Indices, Floats, Indices]:

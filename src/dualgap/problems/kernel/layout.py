@@ -1,13 +1,27 @@
 """Between the variables of a `DualQP` and scikit-learn's `support_` and `dual_coef_`."""
 
 import numpy as np
-import scipy.sparse as sp
 
 from dualgap.core.arrays import Floats, Indices, Rows, order_of
 from dualgap.kernels.functions import Kernel
 from dualgap.problems.kernel.builders import class_pairs
 from dualgap.problems.kernel.model import KernelModel
-from dualgap.problems.kernel.qp import DualQP
+from dualgap.problems.kernel.qp import DualQP, Formulation
+from dualgap.problems.kernel.residuals import Residuals
+
+
+def margins_and_intercepts(qp: DualQP, residuals: Residuals) -> tuple[Floats, Floats]:
+    """Return what each subproblem's `Kβ` is divided by in the model, and what is then added."""
+    first, second = residuals.offsets.T
+    margins = np.ones(qp.n_subproblems)
+    if qp.formulation is Formulation.NU_SVC:  # the offsets are b ∓ ρ
+        margins = np.where(residuals.has_margin, (second - first) / 2, margins)
+        intercepts = (first + second) / 2 / margins
+        intercepts[abs(intercepts) < 1e-15] = 0  # rounding must not decide what symmetry ties
+        return margins, intercepts
+    if qp.formulation is Formulation.NU_SVR:  # they are b ± ε
+        return margins, (first + second) / 2
+    return margins, first.copy()
 
 
 def to_model(
@@ -25,8 +39,6 @@ def to_model(
     support = support[order_of(labels)]
     counts = np.bincount(labels, minlength=max(classes, 1)).astype(np.int32)
     vectors = np.empty((0, 0)) if kernel.name == "precomputed" else X[support]
-    if sp.issparse(vectors) or vectors.dtype == np.float32:
-        vectors = vectors.astype(np.float64)
     dual_coef = table.take(support, axis=1)
     if classes == 2:
         dual_coef, intercept = 0.0 - dual_coef, 0.0 - intercept
@@ -36,7 +48,7 @@ def to_model(
 def from_model(
     qp: DualQP, support: Indices, dual_coef: Floats, intercept: Floats, classes: int
 ) -> tuple[Floats, Floats]:
-    """Undo `to_model`: return β and each part's intercept."""
+    """Undo `to_model`: return β and each subproblem's intercept."""
     rows, _, low, high, _ = qp.variables
     table = np.zeros((len(dual_coef), len(qp.labels)))
     table[:, support] = dual_coef

@@ -1,7 +1,6 @@
 """Class probabilities from decision values: Platt's sigmoids, then pairwise coupling."""
 
 import numpy as np
-from scipy.special import expit
 
 from dualgap.core.arrays import Floats, Indices
 from dualgap.problems.kernel.builders import class_pairs
@@ -10,22 +9,25 @@ from dualgap.problems.kernel.model import vote
 LEAST_PROBABILITY = 1e-7  # of a class within a pair, as in LIBSVM
 
 
-def probabilities(duels: Floats, slopes: Floats, shifts: Floats, break_ties: bool | None) -> Floats:
+def probabilities(
+    pairwise: Floats, slopes: Floats, shifts: Floats, break_ties: bool | None
+) -> Floats:
     """Return probabilities, where class i beats j with chance `1 / (1 + e^(slope·f + shift))`.
 
     Unless `break_ties` is None, the class that wins the vote under it is made the most probable.
     """
-    first, second = class_pairs(duels.shape[1]).T
-    chances = expit(-(slopes * duels[:, first, second] + shifts))
+    first, second = class_pairs(pairwise.shape[1]).T
+    chances = 0.5 - 0.5 * np.tanh((slopes * pairwise[:, first, second] + shifts) / 2)
     chances = chances.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+    result: Floats
     winners: Indices
     if len(slopes) == 1:
-        result, winners = np.hstack([chances, 1 - chances]), (duels[:, 1, 0] > 0).astype(np.intp)
+        result, winners = np.hstack([chances, 1 - chances]), (pairwise[:, 1, 0] > 0).astype(np.intp)
     else:
-        beats = np.zeros_like(duels)
+        beats = np.zeros_like(pairwise)
         beats[:, first, second], beats[:, second, first] = chances, 1 - chances
-        result, winners = _couple(beats), vote(duels, bool(break_ties))
-    return result if break_ties is None else _level(result, winners)
+        result, winners = _couple(beats), vote(pairwise, bool(break_ties))
+    return result if break_ties is None else level(result, winners)
 
 
 def _couple(beats: Floats) -> Floats:
@@ -41,7 +43,7 @@ def _couple(beats: Floats) -> Floats:
     return shares / shares.sum(axis=1, keepdims=True)
 
 
-def _level(chances: Floats, winners: Indices) -> Floats:
+def level(chances: Floats, winners: Indices) -> Floats:
     """Average each winner with the classes above it, and then tip the tie its way."""
     rows = np.flatnonzero(chances.argmax(axis=1) != winners)
     if len(rows):

@@ -8,22 +8,43 @@ is `f(x) = Σ βᵢ k(x, xᵢ) + offset`. In LIBSVM's terms, β is `y·α`.
 """
 
 from dataclasses import dataclass
+from enum import Enum
 from typing import NamedTuple
 
 import numpy as np
 
-from dualgap.core.arrays import Floats, Indices
+from dualgap.core.arrays import Floats, IndexVector, Indices, MaskVector, Vector
 from dualgap.core.lazy import lazy
+
+
+class Formulation(Enum):
+    """The five kernel SVMs, by LIBSVM's names."""
+
+    C_SVC = "c_svc"
+    NU_SVC = "nu_svc"
+    ONE_CLASS = "one_class"
+    EPSILON_SVR = "epsilon_svr"
+    NU_SVR = "nu_svr"
+
+    @property
+    def classifies(self) -> bool:
+        """Whether it has two classes, so that every positive multiple of a model predicts alike."""
+        return self is Formulation.C_SVC or self is Formulation.NU_SVC
+
+    @property
+    def regresses(self) -> bool:
+        """Whether it has real targets, and so two variables for each row."""
+        return self is Formulation.EPSILON_SVR or self is Formulation.NU_SVR
 
 
 class Variables(NamedTuple):
     """The arrays of the program, with one entry per variable."""
 
-    rows: Indices  # variables of the same row are neighbours
-    linear: Floats
-    low: Floats
-    high: Floats
-    group: Indices  # 0 or 1
+    rows: IndexVector  # within a subproblem, the variables of one row are neighbours
+    linear: Vector
+    low: Vector
+    high: Vector
+    group: IndexVector  # 0 or 1
 
     def take(self, chosen: Indices | slice) -> "Variables":
         """Return the `chosen` variables."""
@@ -33,71 +54,107 @@ class Variables(NamedTuple):
 
 @dataclass(frozen=True)
 class DualQP:
-    """Independent programs over one kernel matrix, such as one per pair of classes.
+    """Independent subproblems on one kernel matrix: pairs of classes, folds, or labels.
 
     Attributes
     ----------
     variables, start
-        The variables of all parts, and a feasible β.
+        The variables of all subproblems, and a feasible β.
     bounds
-        Part `p` has the variables from `bounds[p]` up to `bounds[p + 1]`.
+        Subproblem `s` has the variables from `bounds[s]` up to `bounds[s + 1]`.
     labels
-        Each data row's class, or 0. A part holds all rows of its classes that have any weight.
-    scalable
-        Whether every positive multiple of a model predicts alike, as a classifier's do.
-    cautious
-        Whether the offset lies at the end of its KKT interval that leaves `f ≥ 0` on every row
-        below its upper bound, instead of in the middle.
+        A class for each data row, or 0 for all. A subproblem has rows of at most two.
     origin
         What was taken off a regression's targets, lest its rounding blur the gradients.
     ceiling
         For a hard margin: `Σ|β|` passes this only if the classes cannot be separated.
     """
 
+    formulation: Formulation
     variables: Variables
     start: Floats
     bounds: Indices
     labels: Indices
-    scalable: bool = False
-    cautious: bool = False
     origin: float = 0.0
     ceiling: float = np.inf
 
     @property
-    def parts(self) -> int:
-        """The number of independent programs."""
+    def n_subproblems(self) -> int:
+        """The number of subproblems."""
         return len(self.bounds) - 1
 
     @lazy
     def sizes(self) -> Indices:
-        """Each part's number of variables."""
+        """Each subproblem's number of variables."""
         return self.bounds[1:] - self.bounds[:-1]
 
     @lazy
     def owners(self) -> Indices:
-        """Each variable's part."""
-        return np.arange(self.parts).repeat(self.sizes)
+        """Each variable's subproblem."""
+        return np.arange(self.n_subproblems).repeat(self.sizes)
+
+    def span(self, subproblem: int) -> slice:
+        """Return where the variables of `subproblem` lie."""
+        return slice(self.bounds[subproblem], self.bounds[subproblem + 1])
+
+    def take(self, subproblems: Indices) -> tuple["DualQP", Indices | slice]:
+        """Return the program of some ascending `subproblems`, and where its variables are here."""
+        first, last, sizes = subproblems[0], subproblems[-1], self.sizes[subproblems]
+        bounds = np.append(0, sizes.cumsum())
+        chosen: Indices | slice = slice(self.bounds[first], self.bounds[last + 1])
+        if last - first >= len(subproblems):
+            chosen = np.arange(bounds[-1]) + (self.bounds[subproblems] - bounds[:-1]).repeat(sizes)
+        return self._on(chosen, self.start[chosen], bounds), chosen
+
+    def restricted(self, chosen: Indices, beta: Floats) -> "DualQP":
+        """Return the program of the ascending `chosen` variables, whose sums are as in `beta`."""
+        return self._on(chosen, beta[chosen], chosen.searchsorted(self.bounds))
+
+    def label_pairs(self) -> Indices:
+        """Return each subproblem's lowest and highest label."""
+        labels = self.labels[self.variables.rows]
+        ends = (end.reduceat(labels, self.bounds[:-1]) for end in (np.minimum, np.maximum))
+        return np.column_stack(list(ends))
 
     def sum_factors(self, beta: Floats) -> Floats:
-        """Return what scales each part of `beta` to the `Σ|β|` that a nu model has; otherwise 1."""
+        """Return what scales each subproblem's `beta` to the `Σ|β|` of a nu model; otherwise 1."""
         wanted, found = (np.bincount(self.owners, abs(array)) for array in (self.start, beta))
-        return np.divide(wanted, found, out=np.ones(self.parts), where=wanted * found > 0)
+        return np.divide(wanted, found, out=np.ones(len(found)), where=wanted * found > 0)
 
-    def span(self, part: int) -> slice:
-        """Return where the variables of `part` lie."""
-        return slice(self.bounds[part], self.bounds[part + 1])
+    def _on(self, chosen: Indices | slice, start: Floats, bounds: Indices) -> "DualQP":
+        variables = self.variables.take(chosen)
+        return DualQP(
+            self.formulation, variables, start, bounds, self.labels, self.origin, self.ceiling
+        )
 
 
 class Dual(NamedTuple):
-    """A value of β with its `Kβ`, and a bound on the error that float32 has left in the latter."""
+    """A value of β with its `Kβ`.
 
-    beta: Floats
-    outputs: Floats
-    errors: Floats
+    Attributes
+    ----------
+    errors : a bound on each output's error; infinite where time ran out before it was computed
+    is_exact : where the output is as accurate as float64 can usefully make it
+    """
+
+    beta: Vector
+    outputs: Vector
+    errors: Vector
+    is_exact: MaskVector
+
+    @classmethod
+    def zero(cls, size: int) -> "Dual":
+        """Return the dual at β = 0."""
+        return cls(np.zeros(size), np.zeros(size), np.zeros(size), np.ones(size, bool))
+
+    def take(self, chosen: Indices | slice) -> "Dual":
+        """Return the `chosen` variables' entries."""
+        beta, outputs, errors, is_exact = self
+        return Dual(beta[chosen], outputs[chosen], errors[chosen], is_exact[chosen])
 
     def scaled(self, factor: float | Floats) -> "Dual":
         """Return the dual at `factor` times β."""
-        return Dual(factor * self.beta, factor * self.outputs, factor * self.errors)
+        return Dual(factor * self.beta, factor * self.outputs, factor * self.errors, self.is_exact)
 
 
 def scattered(rows: Indices) -> Indices:

@@ -11,46 +11,82 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dualgap.core.arrays import Floats, Indices, Mask
-from dualgap.core.compiled import compiled, leaf
+from dualgap.core.arrays import Floats, IndexVector, Indices, Mask, MaskVector, Matrix, Vector
+from dualgap.core.compiled import compiled, inlined
+from dualgap.core.rows import unsigned
 from dualgap.kernels.functions import Kernel
 from dualgap.problems.certificate import Certificate, Status, earned_codes, relative_gaps
-from dualgap.problems.kernel.qp import Dual, DualQP, Variables
+from dualgap.problems.kernel.kkt import extremes, group_count
+from dualgap.problems.kernel.primal import Losses, best_multiple, total_loss
+from dualgap.problems.kernel.qp import Dual, DualQP, Formulation, Variables
 
 GAP_PER_TOL = 10  # "optimal" needs a relative gap of at most this many times `tol`
-_EPSILON = np.finfo(float).eps
-_LARGEST_MULTIPLE = 2.0**40
+IMBALANCE = 1e-9  # the share of `Σ|β|` by which rounding may have moved a group's sum
+_EPSILON = 2.0**-52
 
 
 class Residuals(NamedTuple):
-    """The measures of a solution, with one entry per part."""
+    """The measures of a solution, with one entry per subproblem."""
 
-    offsets: Floats  # parts × groups: the multipliers of the sum constraints
-    primals: Floats
-    duals: Floats
-    violations: Floats
-    relative_gaps: Floats
-    doubts: Floats  # the violation, had rounding gone against us
-    has_margin: Mask  # false where a nu classifier is no better than the zero model
-    is_imaginary: Mask  # true where ‖w‖² is negative, which no true kernel allows
+    offsets: Matrix  # subproblems × groups: the multipliers of the sum constraints
+    primals: Vector
+    duals: Vector
+    violations: Vector
+    violation_bounds: Vector  # had all rounding gone against us; infinite if β is infeasible
+    has_margin: MaskVector  # false where a nu classifier is no better than the zero model
+    is_indefinite: MaskVector  # true where ‖w‖² is negative, which no true kernel allows
 
-    def meet(self, tol: float, convex: bool) -> Mask:
-        """Tell which parts are solved to `tol`."""
-        met = (self.doubts <= tol) & self.has_margin
-        return met & (self.relative_gaps <= GAP_PER_TOL * tol) if convex else met
+    @classmethod
+    def empty(cls, count: int) -> "Residuals":
+        """Return room for `count` subproblems, whose offsets are still to be found."""
+        return cls(np.full((count, 2), np.nan), *np.empty((4, count)), *np.empty((2, count), bool))
+
+    def meet(self, tol: float, is_convex: bool) -> Mask:
+        """Tell which subproblems are solved to `tol`."""
+        met = (self.violation_bounds <= tol) & self.has_margin
+        if is_convex:
+            met &= relative_gaps(self.primals, self.duals) <= GAP_PER_TOL * tol
+        return met
+
+
+class _Program(NamedTuple):
+    variables: Variables
+    start: Vector
+    bounds: IndexVector
+    diagonal: Vector
+    classifies: bool
+    needs_margin: bool
+    offset_margin: float  # above 0, the offset leaves `f ≥ 0` on every row below its upper bound
 
 
 def measure(
     qp: DualQP, dual: Dual, diagonal: Floats, tol: float, offsets: Floats | None = None
 ) -> Residuals:
     """Measure `dual`, with the given `offsets` or else with those that it implies."""
-    offsets = np.full((qp.parts, 2), np.nan) if offsets is None else offsets.copy()
-    measures, caution = np.empty((6, qp.parts)), tol / 200 if qp.cautious else 0.0
-    arrays = qp.variables, qp.bounds, *dual, diagonal
-    _measure(*arrays, qp.scalable, caution, offsets, measures, np.empty((3, qp.sizes.max())))
-    primals, duals, violations, doubts = measures[:4]
-    gaps = relative_gaps(primals, duals)
-    return Residuals(offsets, primals, duals, violations, gaps, doubts, *(measures[4:] > 0))
+    residuals, formulation = Residuals.empty(qp.n_subproblems), qp.formulation
+    if offsets is not None:
+        residuals.offsets[:] = offsets
+    program = _Program(
+        qp.variables,
+        qp.start,
+        qp.bounds,
+        diagonal,
+        classifies=formulation.classifies,
+        needs_margin=formulation is Formulation.NU_SVC,
+        offset_margin=tol / 200 if formulation is Formulation.ONE_CLASS else 0.0,
+    )
+    _measure(program, dual, residuals, np.empty((3, np.maximum.reduce(qp.sizes))))
+    return residuals
+
+
+def unmeasured(sample: DualQP, dual: Dual) -> Residuals:
+    """Return the offsets that a `sample` of the variables implies, and bounds that say nothing."""
+    residuals = measure(sample, dual, np.zeros(len(sample.labels)), tol=0.0)
+    residuals.primals[:] = residuals.violations[:] = residuals.violation_bounds[:] = np.inf
+    residuals.duals[:], residuals.is_indefinite[:] = -np.inf, False
+    if sample.formulation is Formulation.NU_SVC:
+        residuals.has_margin[:] = residuals.offsets[:, 1] > residuals.offsets[:, 0]
+    return residuals
 
 
 def certificate(
@@ -62,135 +98,101 @@ def certificate(
         success, note = Status.STATIONARY, "This kernel is indefinite, so the gap proves nothing."
     elif kernel.name in ("precomputed", "callable"):
         note = "The proof assumes that your kernel is positive semidefinite."
-        if residuals.is_imaginary.any():
+        if residuals.is_indefinite.any():
             success = Status.STATIONARY
             note = "The squared norm of w is negative, so your kernel is not positive semidefinite."
+    if residuals.violations.max() == np.inf:
+        note = "There was no time to measure the objective, its lower bound or the violation."
     codes = earned_codes(residuals.meet(tol, not kernel.indefinite), stops, success)
     return Certificate(residuals.primals, residuals.duals, residuals.violations, codes, note)
 
 
 @compiled
-def _measure(
-    variables: Variables,
-    bounds: Indices,
-    beta: Floats,
-    outputs: Floats,
-    errors: Floats,
-    diagonal: Floats,
-    scalable: bool,
-    caution: float,
-    offsets: Floats,
-    measures: Floats,
-    scratch: Floats,
-) -> None:
-    rows, linear, low, high, group = variables
-    for part in range(len(bounds) - 1):
-        first, last = bounds[part], bounds[part + 1]
-        gain = square = spread = size = mass = largest = 0.0
-        for i in range(first, last):
-            gain += linear[i] * beta[i]
-            square += outputs[i] * beta[i]
-            spread += abs(diagonal[rows[i]]) * beta[i] ** 2
-            size += abs(linear[i] * beta[i])
-            mass += abs(beta[i])
-            largest = max(largest, abs(diagonal[rows[i]]))
-        violation = doubt = shift = 0.0
-        for g in range(2):
-            # KKT: no variable that can rise has a gradient above one that can fall.
-            top = doubted_top = -np.inf
-            bottom = doubted_bottom = np.inf
-            free = free_sum = total = 0.0
-            for i in range(first, last):
-                if group[i] == g:
-                    gradient = linear[i] - outputs[i]
-                    noise = errors[i] + _EPSILON * np.sqrt(abs(diagonal[rows[i]]) * spread)
-                    rises, falls = beta[i] < high[i], beta[i] > low[i]
-                    top = max(top, gradient if rises else -np.inf)
-                    bottom = min(bottom, gradient if falls else np.inf)
-                    doubted_top = max(doubted_top, gradient + noise if rises else -np.inf)
-                    doubted_bottom = min(doubted_bottom, gradient - noise if falls else np.inf)
-                    free += rises & falls
-                    free_sum += gradient if rises & falls else 0.0
-                    total += beta[i]
-            offset = offsets[part, g]
-            if np.isnan(offset) and caution and top > -np.inf:
-                rounding = 1e-9 * abs(top) + 16 * (doubted_top - top)  # in prediction
-                offset = top + min(caution, rounding)
-            elif np.isnan(offset):
-                offset = free_sum / free if free else middle(top, bottom)
-            offsets[part, g] = offset
-            violation = max(violation, max(top, offset) - min(bottom, offset))
-            doubt = max(doubt, max(doubted_top, offset) - min(doubted_bottom, offset))
-            shift += offset * total
-        scores = scratch[2, : last - first]
-        for i in range(first, last):
-            scores[i - first] = outputs[i] + offsets[part, group[i]]
-        terms = linear[first:last], low[first:last], high[first:last], scores
-        multiple = (
-            _best_multiple(terms, square, shift, scratch) if scalable and square >= 0 else 1.0
+def _measure(program: _Program, dual: Dual, residuals: Residuals, scratch: Matrix) -> None:
+    for subproblem in range(len(program.bounds) - 1):
+        first = unsigned(program.bounds[subproblem])
+        last = unsigned(program.bounds[subproblem + 1])
+        offsets = residuals.offsets[subproblem]
+        violation = bound = shift = 0.0
+        groups = group_count(program.variables, first, last)
+        for group in range(groups):
+            own = _measure_group(program, dual, first, last, group, offsets[group])
+            violation, bound = max(violation, own.violation), max(bound, own.violation_bound)
+            offsets[group] = own.offset
+            shift += own.offset * own.total
+        if groups == 1:
+            offsets[1] = 0.0
+        primal, lower, square, size = _objectives(
+            program, dual, first, last, offsets, shift, scratch
         )
-        loss = _loss(terms, multiple)
-        primal, dual = 0.5 * multiple**2 * square + multiple * shift + loss, gain - 0.5 * square
-        size = size or mass * np.sqrt(largest * spread)
-        if max(abs(primal), abs(dual)) <= 100 * _EPSILON * size:
-            primal = dual = 0.0  # both are rounding
-        is_nu_classifier = scalable and linear[first] == 0
-        has_margin = offsets[part, 1] > offsets[part, 0] and (primal < 0 or dual > 0)
-        measures[0, part], measures[1, part] = primal, dual
-        measures[2, part], measures[3, part] = violation, doubt if np.isfinite(square) else np.inf
-        measures[4, part] = has_margin or not is_nu_classifier
-        measures[5, part] = square < -1e-6 * size
+        has_margin = offsets[1] > offsets[0] and (primal < 0 or lower > 0)
+        residuals.primals[subproblem], residuals.duals[subproblem] = primal, lower
+        residuals.violations[subproblem] = violation
+        residuals.violation_bounds[subproblem] = bound if np.isfinite(square) else np.inf
+        residuals.has_margin[subproblem] = has_margin or not program.needs_margin
+        residuals.is_indefinite[subproblem] = square < -1e-6 * size
 
 
-@leaf
-def middle(top: float, bottom: float) -> float:
-    """Return the middle of an offset's KKT interval, or the finite end that it has."""
-    if top == -np.inf:
-        return bottom if bottom < np.inf else 0.0
-    return (top + bottom) / 2 if bottom < np.inf else top
+class _Group(NamedTuple):
+    offset: float
+    violation: float
+    violation_bound: float
+    total: float
 
 
-@leaf
-def _loss(terms: tuple, multiple: float) -> float:
-    """Return the loss of `multiple` times the model."""
-    linear, low, high, scores = terms
-    loss = 0.0
-    for i in range(len(scores)):
-        residual = linear[i] - multiple * scores[i]
-        bound = high[i] if residual > 0 else 0.0
-        loss += residual * (low[i] if residual < 0 else bound)
-    return loss
+@inlined
+def _measure_group(
+    program: _Program, dual: Dual, first: int, last: int, group: int, offset: float
+) -> _Group:
+    """Measure one group against `offset`, or if that is NaN, against the offset that it implies."""
+    (_, linear, low, high, groups), (beta, outputs, errors, _) = program.variables, dual
+    top, bottom, implied = extremes(program.variables, beta, outputs, first, last, group)
+    highest, lowest, total, due, mass = -np.inf, np.inf, 0.0, 0.0, 0.0
+    for i in range(first, last):
+        is_member, gradient = groups[i] == group, linear[i] - outputs[i]
+        error = errors[i] + _EPSILON * abs(linear[i])
+        highest = max(highest, gradient + error if is_member & (beta[i] < high[i]) else -np.inf)
+        lowest = min(lowest, gradient - error if is_member & (beta[i] > low[i]) else np.inf)
+        total += beta[i] if is_member else 0.0
+        due += program.start[i] if is_member else 0.0
+        mass += abs(beta[i])
+    if np.isnan(offset):
+        offset = implied
+        if program.offset_margin and top > -np.inf:
+            rounding = 1e-9 * abs(top) + 4 * (highest - top)  # that of a prediction
+            offset = top + min(program.offset_margin, rounding)
+    is_feasible = abs(total - due) <= IMBALANCE * mass
+    bound = max(highest, offset) - min(lowest, offset) if is_feasible else np.inf
+    return _Group(offset, max(top, offset) - min(bottom, offset), bound, total)
 
 
-@leaf
-def _best_multiple(terms: tuple, square: float, shift: float, scratch: Floats) -> float:
-    """Return the multiple `t` of a classifier that has the least objective.
-
-    The objective's slope is `t·square + slope`, less a jump for each row whose kink lies beyond
-    `t`. As in quickselect, each pivot among the kinks settles those on one side of it.
-    """
-    linear, low, high, scores = terms
-    kinks, jumps, count, slope = scratch[0], scratch[1], 0, shift
-    for i in range(len(scores)):
-        reach = low[i] + high[i]  # one of them is 0
-        margin = scores[i] if reach > 0 else -scores[i]
-        slope -= abs(reach) * margin if margin < 0 else 0.0
-        kinks[count], jumps[count] = abs(linear[i]) / margin, abs(reach) * margin
-        count += margin > 0
-    below, above = 0.0, _LARGEST_MULTIPLE
-    while count:
-        pivot, jump = min(max(kinks[count // 2], below), above), 0.0
-        for k in range(count):
-            jump += jumps[k] if kinks[k] > pivot else 0.0
-        if pivot * square + slope - jump >= 0 or pivot == above:
-            for k in range(count):
-                slope -= jumps[k] if kinks[k] >= pivot else 0.0
-            above = pivot
-        else:
-            below = pivot
-        count, before = 0, count
-        for k in range(before):
-            kinks[count], jumps[count] = kinks[k], jumps[k]
-            count += (below < kinks[k]) & (kinks[k] < above)
-    best = min(max(-slope / square, below), above) if square > 0 else above if slope < 0 else below
-    return best * (1 + 4 * _EPSILON)  # past the kink, where a hard margin's loss is finite
+@inlined
+def _objectives(
+    program: _Program,
+    dual: Dual,
+    first: int,
+    last: int,
+    offsets: Floats,
+    shift: float,
+    scratch: Floats,
+) -> tuple[float, float, float, float]:
+    """Return the primal, the dual, `‖w‖²`, and the size beside which these have been rounded."""
+    (rows, linear, low, high, group), beta = program.variables, dual.beta
+    scores, gain, square, size, mass = scratch[0, : last - first], 0.0, 0.0, 0.0, 0.0
+    spread = largest = 0.0
+    for i in range(first, last):
+        diagonal = abs(program.diagonal[unsigned(rows[i])])
+        scores[i - first] = dual.outputs[i] + offsets[unsigned(group[i])]
+        gain += linear[i] * beta[i]
+        square += dual.outputs[i] * beta[i]
+        size += abs(linear[i] * beta[i])
+        mass += abs(beta[i])
+        spread, largest = spread + diagonal * beta[i] ** 2, max(largest, diagonal)
+    losses, multiple = Losses(linear[first:last], low[first:last], high[first:last], scores), 1.0
+    if program.classifies and square >= 0:
+        multiple = best_multiple(losses, square, shift, scratch[1], scratch[2])
+    primal = 0.5 * multiple**2 * square + multiple * shift + total_loss(losses, multiple)
+    lower, size = gain - 0.5 * square, size or mass * np.sqrt(largest * spread)
+    if max(abs(primal), abs(lower)) <= 100 * _EPSILON * size:
+        primal = lower = 0.0  # both are rounding
+    return primal, lower, square, size

@@ -1,25 +1,37 @@
-"""Feasible starting points of the kernel QP."""
+"""Feasible points of the kernel QP."""
 
 import numpy as np
 
-from dualgap.core.arrays import Floats, Indices
-from dualgap.core.compiled import compiled
-from dualgap.problems.kernel.qp import Dual, DualQP, scattered
+from dualgap.core.arrays import Floats, IndexVector, Indices, Vector
+from dualgap.core.compiled import compiled, inlined
+from dualgap.problems.kernel.kkt import group_count
+from dualgap.problems.kernel.qp import Dual, DualQP, Variables
+
+_ROUNDING = 1e-13  # of a sum
+_DUST = 1e-11  # of `Σ|β|`
+_STRIDE = 7919  # a prime: steps of this size visit sorted rows in a fair order
 
 
 def spread(totals: Floats, room: Floats, sides: Indices, priority: np.ndarray) -> Floats:
     """Fill the variables of each side to their `room`, by `priority`, until it has its total."""
-    room, order = np.minimum(room, totals[sides]), priority.argsort()
-    amounts = np.zeros(len(room))
-    _fill(totals.astype(np.float64), room, sides, order, amounts)
+    amounts, totals = np.zeros(len(room)), totals.astype(np.float64)
+    _fill(
+        totals, totals.copy(), np.minimum(room, totals[sides]), sides, priority.argsort(), amounts
+    )
     return amounts
 
 
 @compiled
-def _fill(totals: Floats, room: Floats, sides: Indices, order: Indices, amounts: Floats) -> None:
-    left = totals.copy()
+def _fill(
+    totals: Vector,
+    left: Vector,
+    room: Vector,
+    sides: IndexVector,
+    order: IndexVector,
+    amounts: Vector,
+) -> None:
     for k in order:
-        side, rounding = sides[k], 1e-13 * totals[sides[k]]
+        side, rounding = sides[k], _ROUNDING * totals[sides[k]]
         if left[side] > rounding:
             amounts[k] = room[k] if room[k] <= left[side] + rounding else left[side]
             left[side] -= amounts[k]
@@ -46,17 +58,74 @@ def snapped(qp: DualQP, beta: Floats) -> Floats:
 
 def feasible_near(qp: DualQP, guess: Floats) -> Floats:
     """Return a feasible β that differs from `guess` in few variables."""
-    rows, _, low, high, group = qp.variables
-    beta, sides = np.clip(snapped(qp, guess), low, high), 2 * qp.owners + group
-    lacking = np.bincount(sides, qp.start - beta).astype(float)
-    lacking[abs(lacking) <= 1e-13 * np.bincount(sides, abs(beta))] = 0
-    if not lacking.any():
-        return beta
-    bound = np.where(lacking[sides] > 0, high, low)
-    # Variables that would shrink come first: they are the likelier to belong at their new bound.
-    priority = scattered(rows) >> np.uint64(1) | (bound != 0).astype(np.uint64) << np.uint64(63)
-    room = abs(bound - beta)
-    moves = spread(abs(lacking), room, sides, priority)
-    return np.where(
-        moves == room, bound, np.clip(beta + np.sign(lacking[sides]) * moves, low, high)
-    )
+    beta = np.minimum(np.maximum(snapped(qp, guess), qp.variables.low), qp.variables.high)
+    _restore_sums(qp.variables, qp.bounds, qp.start, beta)
+    return beta
+
+
+@compiled
+def _restore_sums(variables: Variables, bounds: IndexVector, start: Vector, beta: Vector) -> None:
+    """Move first the variables that would shrink: they are likelier to belong at the bound."""
+    _, _, low, high, groups = variables
+    for subproblem in range(len(bounds) - 1):
+        first, size = bounds[subproblem], bounds[subproblem + 1] - bounds[subproblem]
+        stride = _STRIDE if size % _STRIDE else 1
+        for group in range(group_count(variables, first, first + size)):
+            lacking = mass = 0.0
+            for i in range(first, first + size):
+                lacking += start[i] - beta[i] if groups[i] == group else 0.0
+                mass += abs(beta[i]) + abs(start[i])
+            for turn in range(2 * size):
+                if abs(lacking) <= _ROUNDING * mass:
+                    break
+                i = first + turn * stride % size
+                bound = high[i] if lacking > 0 else low[i]
+                if groups[i] == group and (bound == 0 or turn >= size):
+                    fills = abs(bound - beta[i]) <= abs(lacking) + _ROUNDING * mass
+                    moved = bound if fills else beta[i] + lacking
+                    lacking, beta[i] = lacking - (moved - beta[i]) if fills else 0.0, moved
+
+
+def without_dust(qp: DualQP, beta: Floats, diagonal: Floats) -> Floats | None:
+    """Return `beta` with no free variables where only rounding made any. None if that is nowhere.
+
+    The free variables set the offset. So one that is left a rounding error from its bound would
+    put the offset at an end of its interval, where a fit from another start puts it in the middle.
+    """
+    cleared = beta.copy()
+    return cleared if _clear_dust(qp.variables, qp.bounds, diagonal, cleared) else None
+
+
+@compiled
+def _clear_dust(variables: Variables, bounds: IndexVector, diagonal: Vector, beta: Vector) -> bool:
+    _, _, low, high, groups = variables
+    has_cleared = False
+    for subproblem in range(len(bounds) - 1):
+        first, last = bounds[subproblem], bounds[subproblem + 1]
+        for group in range(group_count(variables, first, last)):
+            if _is_dusty(variables, diagonal, beta, first, last, group):
+                has_cleared = True
+                for i in range(first, last):
+                    nearest = low[i] if beta[i] - low[i] < high[i] - beta[i] else high[i]
+                    beta[i] = nearest if groups[i] == group else beta[i]
+    return has_cleared
+
+
+@inlined
+def _is_dusty(
+    variables: Variables, diagonal: Floats, beta: Floats, first: int, last: int, group: int
+) -> bool:
+    """Tell whether the group is off its bounds by next to nothing, in β and in `w` alike."""
+    rows, _, low, high, groups = variables
+    distance = mass = 0.0
+    for i in range(first, last):
+        distance += min(beta[i] - low[i], high[i] - beta[i]) if groups[i] == group else 0.0
+        mass += abs(beta[i])
+    if not 0 < distance <= _DUST * mass:
+        return False
+    distance = mass = 0.0
+    for i in range(first, last):
+        length = np.sqrt(abs(diagonal[rows[i]]))
+        distance += length * min(beta[i] - low[i], high[i] - beta[i]) if groups[i] == group else 0.0
+        mass += length * abs(beta[i])
+    return distance <= _DUST * mass

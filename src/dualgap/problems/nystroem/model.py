@@ -7,7 +7,6 @@ import numpy as np
 
 from dualgap.core.arrays import Floats, Rows
 from dualgap.core.lazy import lazy
-from dualgap.kernels.choice import make_tiler
 from dualgap.kernels.expansion import Expansion, map_batches
 from dualgap.kernels.functions import Kernel
 
@@ -30,7 +29,7 @@ class NystroemModel:
 
     def scores(self, X: Rows, n_jobs: int | None = None) -> Floats:
         """Return float64 scores, as rows × scores."""
-        expansion = self._expansion.suited_to(X.shape[0])
+        expansion = self._expansion
         sums = map_batches(lambda rows: expansion.sums(rows)[:, 0], X, expansion, n_jobs)
         return sums + self.intercept
 
@@ -41,8 +40,8 @@ class NystroemModel:
 
     @lazy
     def _expansion(self) -> Expansion:
-        tiler, count = make_tiler(self.kernel, self.landmarks), self.landmarks.shape[0]
-        return Expansion(tiler, self.landmarks, np.arange(count), self.coef, np.array([count]))
+        runs = np.array([self.landmarks.shape[0]])
+        return Expansion.of(self.kernel, self.landmarks, self.coef, runs)
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}

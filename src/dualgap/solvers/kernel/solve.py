@@ -1,26 +1,52 @@
-"""Solve a `DualQP` until its residuals earn a certificate, or until something stops the work."""
+"""Carry out a `Plan`: solve each batch until it earns a certificate, or a limit stops it."""
 
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from dualgap.core.arrays import Floats, Indices, Mask
-from dualgap.core.run import Progress, Run
-from dualgap.kernels.gram import Gram
+from dualgap.core.arrays import Floats, Indices, order_of
+from dualgap.core.run import OutOfTimeError, Progress, Run
+from dualgap.kernels.backends.table import tabulate, tabulate_pairs
+from dualgap.kernels.cache import ColumnCache
+from dualgap.kernels.operator import KernelOperator
+from dualgap.problems.kernel.iterate import Iterate
 from dualgap.problems.kernel.qp import Dual, DualQP
-from dualgap.problems.kernel.residuals import Residuals, measure
-from dualgap.solvers.kernel import ledger
-from dualgap.solvers.kernel.iterate import EVERYONE
-from dualgap.solvers.kernel.large import improve_large
-from dualgap.solvers.kernel.small import improve_small, subtract_outputs
-from dualgap.solvers.kernel.sources import small_groups
-from dualgap.solvers.kernel.state import Settings, State
+from dualgap.problems.kernel.residuals import Residuals
+from dualgap.problems.kernel.starts import feasible_near
+from dualgap.solvers.kernel.decomposition import Decomposition
+from dualgap.solvers.kernel.direct import EVERYONE, DirectSolver, NotSeparableError
+from dualgap.solvers.kernel.plan import FLOAT64, Method, Plan, Stage, Storage, make_plan
+from dualgap.solvers.kernel.work import Work
 
-_ATTEMPTS = 12  # times to tighten the violation, for a gap that is still open
+_ATTEMPTS = 12  # times to go on from a solution that falls short
+_FLOAT32_ATTEMPTS = 2  # the second starts from exact outputs, so it gains as many digits again
+_FLOAT32_TOL = 1e-5  # about the least violation that the first can reach
+
+Start = Dual | Floats | None
+"""A β to start near, which need not be feasible, and its outputs if they are known."""
+
+
+class Settings(NamedTuple):
+    """When to stop, and the bytes that kernel values and scratch space may take.
+
+    Attributes
+    ----------
+    needs_proof : without it, the solver stops at about `tol` and skips the float64 pass
+    """
+
+    tol: float
+    max_iter: int
+    memory: float
+    is_convex: bool = True
+    needs_proof: bool = True
 
 
 class Solution(NamedTuple):
-    """What the solver found. `stops` is the `Status` to blame for a part that falls short."""
+    """What the solver found. `stops` is the `Status` to blame for a subproblem that falls short."""
 
     dual: Dual
     residuals: Residuals
@@ -29,52 +55,146 @@ class Solution(NamedTuple):
 
 
 def solve(
-    qp: DualQP, gram: Gram, settings: Settings, run: Run, guess: Dual | Floats | None = None
+    qp: DualQP,
+    operator: KernelOperator,
+    settings: Settings,
+    run: Run,
+    start: Start = None,
+    plan: Plan | None = None,
 ) -> Solution:
-    """Solve every part of `qp`, starting near `guess` if there is one. It need not be feasible."""
-    state = State(qp, gram, settings, run, guess)
-    pending = np.ones(qp.parts, bool)
-    for _ in range(_ATTEMPTS):
-        dual = _improve(state, pending, exactly=True)
-        residuals = measure(qp, dual, gram.diagonal, settings.tol)
-        pending = ~residuals.meet(settings.tol, settings.convex)
-        if pending.any():
-            noise = residuals.doubts - residuals.violations
-            ledger.cut_short(state.ledgers, ~residuals.has_margin)
-            pending &= ~ledger.is_spent(state.ledgers) & (state.tols > noise)
-            state.tols = np.maximum(np.minimum(state.tols, residuals.violations) / 5, noise)
-        if not pending.any() or run.out_of_time():
-            break
-    iterations = ledger.iterations(state.ledgers)
-    run.report(Progress(int(iterations.sum()), residuals.violations.max(), qp.parts, qp.parts))
-    return Solution(dual, residuals, iterations, ledger.stops(state.ledgers, run.out_of_time()))
+    """Solve every subproblem of `qp`, by `plan` or else by the one that `make_plan` gives."""
+    plan, count = plan or make_plan(qp, operator, settings.memory), qp.n_subproblems
+    if plan.tabulates:
+        with suppress(OutOfTimeError):  # every batch will then stop at once
+            operator = tabulate(operator, order_of(qp.labels), run)
+    finished: list[int] = []
+
+    def report(work: Work, violation: float) -> None:
+        if run.report is not Run.report:
+            run.report(Progress(int(work.iterations().max()), violation, sum(finished), count))
+
+    if len(plan.stages) == 1 and len(plan.stages[0].batches) == 1:
+        return _solve_batch(qp, operator, plan.stages[0], settings, run, start, report)
+    whole = Solution(
+        Dual.zero(len(qp.start)), Residuals.empty(count), *np.empty((2, count), np.int32)
+    )
+
+    def solve_batch(stage: Stage, subproblems: Indices) -> None:
+        batch, variables = qp.take(subproblems)
+        own = start.take(variables) if isinstance(start, Dual) else start
+        own = start[variables] if isinstance(start, np.ndarray) else own
+        try:
+            part = _solve_batch(batch, operator, stage, settings, run, own, report)
+        except NotSeparableError as error:
+            raise NotSeparableError(int(subproblems[error.args[0]])) from None
+        for target, values in zip(whole.dual, part.dual, strict=True):
+            target[variables] = values
+        for target, values in zip(whole.residuals, part.residuals, strict=True):
+            target[subproblems] = values
+        whole.iterations[subproblems], whole.stops[subproblems] = part.iterations, part.stops
+        finished.append(len(subproblems))
+
+    for stage in plan.stages:
+        operator.prepared(stage.dtype, run)  # once, and on every thread
+        run.each(partial(solve_batch, stage), stage.batches, stage.at_once)
+    return whole
 
 
-def estimate(qp: DualQP, gram: Gram, settings: Settings, run: Run, guess: Dual) -> Dual:
-    """Solve `qp` to about `tol`, without the float64 passes that a certificate needs."""
-    return _improve(State(qp, gram, settings, run, guess), np.ones(qp.parts, bool), exactly=False)
+def _solve_batch(
+    qp: DualQP,
+    operator: KernelOperator,
+    stage: Stage,
+    settings: Settings,
+    run: Run,
+    start: Start,
+    report: Callable[[Work, float], None],
+) -> Solution:
+    work, tol = Work.allowed(qp.sizes, settings.max_iter), settings.tol
+    known = start if isinstance(start, Dual) else Dual.zero(len(qp.start))
+    guess = start.beta if isinstance(start, Dual) else start
+    guess = None if guess is None or qp.ceiling < np.inf else feasible_near(qp, guess)
+    tols = np.full(qp.n_subproblems, 0.99 * tol)
+    if stage.dtype != FLOAT64:
+        tols[:] = max(0.9 * tol, _FLOAT32_TOL)
+    rows, table = stage.row_bytes // 8, stage.table_bytes // 8
+    with run.scratch(rows + table + stage.storage_bytes // 8) as memory:
+        solver = DirectSolver(
+            work, memory[:rows], memory[rows:][:table], run, partial(report, work)
+        )
+        for attempt in range(_ATTEMPTS):
+            if attempt == 0 or (attempt == _FLOAT32_ATTEMPTS and stage.dtype != FLOAT64):
+                stage = stage if attempt == 0 else _in_float64(stage)
+                working = _working_operator(qp, operator, stage, memory[rows + table :], run)
+            iterate = Iterate(qp, working, tol, known)
+            with suppress(OutOfTimeError):
+                _improve(iterate, guess, attempt == 0, tols, stage, solver)
+            exact = working if working.dtype == FLOAT64 else operator
+            known, residuals = iterate.measure(exact if settings.needs_proof else None, run)
+            is_pending = ~residuals.meet(tol, settings.is_convex)
+            if not (settings.needs_proof and is_pending.any()) or run.out_of_time():
+                break
+            tols = _next_tols(tols, is_pending, residuals, work, tol, stage)
+            if np.isinf(tols).all():
+                break
+    report(work, residuals.violations.max())
+    return Solution(known, residuals, work.iterations(), work.stops(run.out_of_time()))
 
 
-def dual_at(qp: DualQP, beta: Floats, gram: Gram, settings: Settings, run: Run) -> Dual:
-    """Return `beta`, feasible or not, with its `Kβ` computed in float64 from nothing else."""
-    state, large = State(qp, gram, settings, run, None), np.ones(qp.parts, bool)
-    state.beta, state.gradient[:] = beta, 0
-    for group in small_groups(state, np.arange(qp.parts)):
-        large[group.parts] = False
-        subtract_outputs(state, group)
-    for part in map(state.iterate, large.nonzero()[0].tolist()):
-        part.account_for(EVERYONE, part.variables.rows, part.beta, gram, run)
-    return Dual(beta, -state.gradient, state.errors)
+def _working_operator(
+    qp: DualQP, operator: KernelOperator, stage: Stage, memory: Floats, run: Run
+) -> KernelOperator:
+    operator = operator.prepared(stage.dtype, run)
+    if stage.storage is Storage.COLUMNS:
+        operator = ColumnCache(operator, memory)
+        if stage.method is Method.GREEDY:
+            operator.focus(qp.variables.rows, 0)
+    elif stage.storage is Storage.TABLE:
+        labels, pairs = np.unique(qp.label_pairs(), return_inverse=True)
+        rows = np.flatnonzero(np.bincount(qp.variables.rows))
+        rows = rows[order_of(qp.labels[rows])]
+        classes = np.split(rows, qp.labels[rows].searchsorted(labels[1:]))
+        with suppress(OutOfTimeError):
+            operator = tabulate_pairs(operator, classes, pairs.reshape(-1, 2), memory, run)
+    return operator
 
 
-def _improve(state: State, chosen: Mask, exactly: bool) -> Dual:
-    """Bring the `chosen` parts to their `tols`, each by the method that suits its size."""
-    parts, large = chosen.nonzero()[0], chosen.copy()
-    state.parts_done = len(chosen) - len(parts)
-    for group in small_groups(state, parts):
-        improve_small(state, group, exactly)
-        large[group.parts] = False
-    if len(parts := large.nonzero()[0]):
-        improve_large(state, parts, exactly)
-    state.is_cold, state.unaccounted[:] = False, 0
-    return state.dual
+def _improve(
+    iterate: Iterate,
+    guess: Floats | None,
+    is_first: bool,
+    tols: Floats,
+    stage: Stage,
+    solver: DirectSolver,
+) -> None:
+    """Bring each subproblem's violation down to its `tols`, by the stage's method."""
+    decomposition, start = Decomposition(solver, stage.sizes), iterate.qp.start
+    if is_first and guess is None and stage.method is Method.SWEEP:
+        decomposition.sweep(iterate, tols[0])
+    elif is_first and (guess is not None or start.any() or iterate.beta.any()):
+        iterate.move(EVERYONE, start if guess is None else guess)
+    solver.run.check_deadline()
+    if stage.method is Method.DIRECT:
+        iterate.update(solver.run)
+        solver.solve(iterate, EVERYONE, tols)
+    else:
+        decomposition.descend(iterate, tols[0])
+
+
+def _next_tols(
+    tols: Floats, is_pending: np.ndarray, residuals: Residuals, work: Work, tol: float, stage: Stage
+) -> Floats:
+    """Return the violations to aim at next: infinite where no further work is needed or useful."""
+    work.cut_short(~residuals.has_margin)
+    with np.errstate(invalid="ignore"):
+        noise = residuals.violation_bounds - residuals.violations
+    is_hopeful = is_pending & ~work.is_exhausted() & (tols > noise)
+    # Where only float32 left the violation too high, the same aim will do. An open gap needs less.
+    is_rounded = (residuals.violations > tol) & (stage.dtype != FLOAT64)
+    aims = np.where(is_rounded, 0.8 * tol, np.minimum(tols, residuals.violations) / 5)
+    return np.where(is_hopeful, np.maximum(aims, noise), np.inf)
+
+
+def _in_float64(stage: Stage) -> Stage:
+    """Return `stage` in the same memory, in which a block's table has fewer entries."""
+    block = math.isqrt(stage.table_bytes // 8) or stage.sizes.block
+    return stage._replace(dtype=FLOAT64, sizes=stage.sizes._replace(block=block))

@@ -1,4 +1,4 @@
-"""The choice of a tiler for a kernel and its rows."""
+"""The back ends of `KernelOperator`: points, a table, or a function."""
 
 import threading
 from collections.abc import Callable
@@ -9,31 +9,26 @@ import numpy as np
 import scipy.sparse as sp
 
 from dualgap.core.arrays import Floats, Rows, as_dense
+from dualgap.core.run import Run
+from dualgap.kernels.backends.encoding import Encoding, Points
+from dualgap.kernels.backends.function import FunctionOperator
+from dualgap.kernels.backends.points import PointsOperator
+from dualgap.kernels.backends.table import TableOperator
 from dualgap.kernels.functions import Kernel
-from dualgap.kernels.opaque import CallableTiler, StoredTiler
-from dualgap.kernels.sparse import SparseTiler
-from dualgap.kernels.tiles import DenseTiler, Tiler, sample_of
+from dualgap.kernels.operator import KernelOperator
 
 _USERS_CODE = threading.RLock()
 
 
-def make_tiler(kernel: Kernel, X: Rows, may_compile: bool = False) -> Tiler:
-    """Return the tiler that suits `kernel` when the panels are rows of `X`.
-
-    Unless it `may_compile`, as a fit's does, its tiles of few rows need no compiler.
-    """
+def kernel_operator(kernel: Kernel, X: Rows, run: Run) -> KernelOperator:
+    """Return the float64 matrix of `kernel` on the rows `X`, by the back end that suits them."""
     if kernel.name == "precomputed":
-        return StoredTiler()
+        return TableOperator.given(X)
     if kernel.function is not None:
-        return CallableTiler(partial(_call_alone, kernel.function))
+        return FunctionOperator(partial(_call_alone, kernel.function), X)
     if kernel.name in ("laplacian", "chi2"):
-        return CallableTiler(partial(_call_by_name, kernel))
-    if sp.issparse(X) and X.shape[1] > 1024 and 30 * X.nnz <= X.shape[0] * X.shape[1]:
-        return SparseTiler(kernel, X, may_compile)  # other rows are made dense, a tile at a time
-    if kernel.name != "rbf" or X.shape[0] == 0:
-        return DenseTiler(kernel, np.zeros(X.shape[1]))
-    sample = sample_of(X, 64)
-    return DenseTiler(kernel, np.add.reduce(sample, dtype=np.float64) / len(sample))
+        return FunctionOperator(partial(_call_by_name, kernel), X)
+    return PointsOperator(Points.of(X, Encoding.of(kernel, X), run))
 
 
 def _call_alone(function: Callable[[Any, Any], Any], left: Rows, right: Rows) -> Any:

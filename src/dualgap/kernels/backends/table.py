@@ -1,0 +1,109 @@
+"""A kernel matrix whose entries, or whose inner products, are stored."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from dualgap.core.arrays import Floats, Indices
+from dualgap.core.run import Run
+from dualgap.kernels.functions import PLAIN
+from dualgap.kernels.loops.panels import NO_SLOTS, panel_size
+from dualgap.kernels.loops.shortcuts import STRETCH, add_table_products, copy_entries
+from dualgap.kernels.loops.source import Source
+from dualgap.kernels.operator import KernelBlock, KernelOperator, share, square_in, table_source
+from dualgap.kernels.request import Placement, Request
+from dualgap.kernels.rounding import given_scales
+
+READING = 0.4
+"""The nanoseconds in which a stored entry is read back."""
+_FORMULA = 0.8
+
+
+class TableOperator(KernelOperator):
+    """The matrix in which row `i` is the row `places[i]` of a square `source`.
+
+    With the table in order of class, a pair of classes reads two stretches of each of its rows.
+    """
+
+    def __init__(
+        self, source: Source, places: Indices, diagonal: Floats, error_scales: Floats
+    ) -> None:
+        self.source, self.places, self.size = source, places, len(places)
+        self.diagonal, self.error_scales = diagonal, error_scales
+        self.is_stored = source.norms.dtype == np.float64  # else blocks need a copy in float64
+        self.cost = READING if source.formula.kind == PLAIN else READING + _FORMULA
+
+    @classmethod
+    def given(cls, table: Floats) -> "TableOperator":
+        """Return the operator of a symmetric matrix in C order."""
+        diagonal = table.diagonal().astype(np.float64)
+        return cls(table_source(table), np.arange(len(table)), diagonal, given_scales(diagonal))
+
+    def products(self, request: Request, weights: Floats, run: Run) -> Floats:
+        rows, columns = self.places[request.rows], self.places[request.columns]
+        return table_products(self.source, Request(rows, columns, *request[2:]), weights, run)
+
+    def entries(self, rows: Indices, columns: Indices) -> Floats:
+        table, tile = self.source.rows, np.empty((len(rows), len(columns)), self.source.norms.dtype)
+        matrix = table.values.reshape(table.n_rows, -1)
+        copy_entries(matrix, self.places[rows], self.places[columns], tile)
+        return tile
+
+    def rows(self, rows: Indices, run: Run) -> KernelBlock:
+        return KernelBlock(self.source, self.places[rows])
+
+    def row_cost(self, length: int) -> float:
+        return self.cost if self.is_stored else np.inf
+
+
+def table_products(table: Source, request: Request, weights: Floats, run: Run) -> Floats:
+    """Return `KernelOperator.products`, where each of the request's columns is a row of `table`."""
+    sums, dtype = np.zeros((len(weights), len(request.rows))), table.norms.dtype
+
+    def add(pieces: Iterator[range]) -> None:
+        memory = np.empty(2 * panel_size(STRETCH, 0), dtype)
+        for piece in pieces:
+            add_table_products(
+                table, request, weights, piece.start, piece.stop, sums, memory, NO_SLOTS
+            )
+
+    share(add, len(request.rows), request.entries * READING, run)
+    return sums
+
+
+def tabulate(operator: KernelOperator, order: Indices, run: Run) -> KernelOperator:
+    """Return the matrix of `operator` computed whole, and laid out with its rows in `order`."""
+    if TableOperator not in operator.derived:
+        table = np.empty((operator.size, operator.size))
+        operator.write_square(table, order, 0, run)
+        operator.derived[TableOperator] = _reading(table, order, operator)
+    return operator.derived[TableOperator]
+
+
+def tabulate_pairs(
+    operator: KernelOperator, classes: Sequence[Indices], pairs: Indices, memory: Floats, run: Run
+) -> KernelOperator:
+    """Return the matrix on the rows of some `classes`, of which only the `pairs` will be read.
+
+    Each pair is two places in `classes`, the lower first.
+    """
+    order, bounds = np.concatenate(classes), np.cumsum([0, *map(len, classes)]).tolist()
+    table = square_in(memory, len(order), operator.dtype)
+
+    def write_class(own: int) -> None:
+        operator.write_square(table, classes[own], bounds[own], run)
+        others = pairs[(pairs[:, 0] == own) & (pairs[:, 1] > own), 1]
+        if len(others):
+            first, last = bounds[others.min()], bounds[others.max() + 1]
+            operator.write(
+                table, Placement(order[first:last], classes[own], first, bounds[own], True), run
+            )
+
+    run.map(write_class, range(len(classes)))
+    return _reading(table, order, operator)
+
+
+def _reading(table: Floats, order: Indices, operator: KernelOperator) -> TableOperator:
+    places = np.zeros(operator.size, np.int64)
+    places[order] = np.arange(len(order))
+    return TableOperator(table_source(table), places, operator.diagonal, operator.error_scales)

@@ -1,0 +1,1 @@
+"""Compiled loops over kernel entries, from the registers up: `registers`, `panels`, `tiles`."""

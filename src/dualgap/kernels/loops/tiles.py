@@ -1,0 +1,174 @@
+"""Kernel entries between points, a small tile at a time: summed with weights, or stored.
+
+A tile is `HEIGHT` streamed rows by one strip. It never leaves the L1 cache.
+"""
+
+from typing import NamedTuple
+
+from dualgap.core.arrays import Floats, Indices, Matrix, RealMatrix, RealVector, UInt32Vector
+from dualgap.core.compiled import compiled, inlined, leaf
+from dualgap.core.linalg import dot
+from dualgap.core.rows import prefetch, signed, unsigned
+from dualgap.kernels.loops.panels import Panel, load_panel, multiply_row, unload_panel
+from dualgap.kernels.loops.registers import lanes_of, multiply_dense
+from dualgap.kernels.loops.source import Source, finish_row
+from dualgap.kernels.request import Placement, Request, first_segment
+
+HEIGHT = 24
+_AT_ONCE = 6  # dense rows whose sums fit in the registers
+SPARE_STRIPS = HEIGHT + _AT_ONCE
+"""The strip widths of memory that a tile and its sums take, beyond the panel."""
+
+
+class Scratch(NamedTuple):
+    """Room for a panel of `capacity` rows, and `SPARE_STRIPS`."""
+
+    memory: RealVector
+    slots: UInt32Vector
+    capacity: int
+
+
+@compiled
+def add_products(
+    left: Source,
+    right: Source,
+    request: Request,
+    weights: RealMatrix,
+    first: int,
+    last: int,
+    sums: Matrix,
+    mirrored: Matrix,
+    scratch: Scratch,
+) -> None:
+    """Add `weights @ K[rows, columns].T` to `sums`, for the request's rows `first` up to `last`.
+
+    If the request is symmetric, the entries above the diagonal are left out. Their mirror images
+    stand in for them, and are added to `mirrored`.
+    """
+    rows, columns, row_bounds, column_bounds, is_symmetric = request
+    lanes, segment = lanes_of(weights), first_segment(request, first)
+    while first < last:
+        stop = min(first + scratch.capacity, last, row_bounds[segment + 1])
+        start, end = column_bounds[segment], column_bounds[segment + 1]
+        if start < end and first < stop:
+            panel = load_panel(left, rows[first:stop], scratch.memory, scratch.slots)
+            shift = start - row_bounds[segment]  # from a row's place to its place as a column
+            tile = panel.rest
+            for top in range(start, min(end, stop + shift) if is_symmetric else end, HEIGHT):
+                for ahead in columns[top + HEIGHT : min(top + 2 * HEIGHT, end)]:
+                    prefetch(right.rows, ahead)
+                for at in range(first, stop, lanes):
+                    live, bottom = min(lanes, stop - at), min(top + HEIGHT, end)
+                    bottom = min(bottom, at + live + shift) if is_symmetric else bottom
+                    if top >= bottom:
+                        continue
+                    _compute_tile(right, columns[top:bottom], left, panel, at - first)
+                    _add_tile(tile, weights, top, bottom - top, sums, at, live)
+                    if is_symmetric and at + shift < end:
+                        own = at + shift, min(at + shift + live, end)
+                        _add_mirrored(tile, weights, own, mirrored, top - shift, bottom - shift, at)
+            unload_panel(left.rows, panel)
+        segment += stop == row_bounds[segment + 1]
+        first = stop
+
+
+@compiled
+def write_entries(
+    left: Source,
+    right: Source,
+    placement: Placement,
+    first: int,
+    last: int,
+    table: RealMatrix,
+    scratch: Scratch,
+) -> None:
+    """Write the placement's columns `first` up to `last` into `table`."""
+    rows, columns, top, offset, mirror = placement
+    lanes, is_triangle = lanes_of(table), mirror and top == offset
+    for start in range(first, last, scratch.capacity):
+        stop = min(start + scratch.capacity, last)
+        panel = load_panel(right, columns[start:stop], scratch.memory, scratch.slots)
+        tile = panel.rest
+        for row in range(0, stop if is_triangle else len(rows), HEIGHT):
+            streamed = rows[row : row + HEIGHT]
+            for at in range(start, stop, lanes):
+                live = min(lanes, stop - at)
+                above = streamed[: max(at + live - row, 0)] if is_triangle else streamed
+                _compute_tile(left, above, right, panel, at - start)
+                for i in range(len(above)):
+                    target, entries = table[top + row + i, offset + at :], tile[i * lanes :]
+                    for k in range(live):
+                        target[k] = entries[k]
+                if mirror:
+                    height = min(len(above), at - row) if is_triangle else len(above)
+                    for k in range(live):
+                        target = table[offset + at + k, top + row :]
+                        for i in range(height):
+                            target[i] = tile[unsigned(i * lanes + k)]
+        unload_panel(right.rows, panel)
+
+
+@leaf
+def _compute_tile(
+    source: Source, streamed: Indices, packed: Source, panel: Panel, first: int
+) -> None:
+    """Write to `panel.rest` the kernel between `streamed` and the strip at member `first`."""
+    rows, tile, lanes = source.rows, panel.rest, lanes_of(panel.rest)
+    members, strip = panel.members[first : first + lanes], panel.strips[first * panel.depth :]
+    if rows.is_dense:
+        d, last = rows.n_features, len(streamed) - 1
+        for i in range(0, len(streamed), _AT_ONCE):
+            firsts = (
+                d * streamed[i],
+                d * streamed[min(i + 1, last)],
+                d * streamed[min(i + 2, last)],
+                d * streamed[min(i + 3, last)],
+                d * streamed[min(i + 4, last)],
+                d * streamed[min(i + 5, last)],
+            )
+            multiply_dense(rows.values, firsts, d, strip, len(members), tile[i * lanes :])
+    else:
+        for i in range(len(streamed)):
+            multiply_row(rows, streamed[i], panel.slots, strip, tile[i * lanes :])
+    norms = panel.norms[first:]
+    for i in range(len(streamed)):
+        products = tile[i * lanes : i * lanes + len(members)]
+        finish_row(source, streamed[i], packed, members, norms, products)
+
+
+@inlined
+def _add_tile(
+    tile: Floats, weights: Floats, top: int, height: int, sums: Floats, at: int, live: int
+) -> None:
+    """Add `weights[:, top:][:height] @ tile` to `sums[:, at:]`. The tile serves as a strip."""
+    lanes, (outputs, step) = lanes_of(tile), weights.shape
+    partial, done = tile[HEIGHT * lanes :], 0
+    while done < outputs:
+        row, count = weights[done], _AT_ONCE if done + _AT_ONCE <= outputs else 1
+        if count == 1:
+            multiply_dense(row, (top,), height, tile, live, partial)
+        else:
+            firsts = top, top + step, top + 2 * step, top + 3 * step, top + 4 * step, top + 5 * step
+            multiply_dense(row, firsts, height, tile, live, partial)
+        for output in range(count):
+            target, terms = sums[done + output, at:], partial[output * lanes :]
+            for k in range(live):
+                target[k] += terms[k]
+        done += count
+
+
+@inlined
+def _add_mirrored(
+    tile: Floats,
+    weights: Floats,
+    own: tuple[int, int],
+    mirrored: Floats,
+    top: int,
+    bottom: int,
+    at: int,
+) -> None:
+    """Add the tile's rows before row `at`, times the weights of the columns `own`."""
+    for output in range(len(weights)):
+        own_weights = weights[output, own[0] : own[1]]
+        for i in range(min(bottom, at) - top):
+            mirrored[output, top + i] += dot(own_weights, tile[signed(i * lanes_of(tile)) :])
