@@ -21,22 +21,22 @@ class Softmax:
     ----------
     slope : the factor on every score
     offsets : one for each class
-    islevelled : whether the class with the highest score is made the most probable
+    is_levelled : whether the class with the highest score is made the most probable
     """
 
     slope: float
     offsets: Floats
-    islevelled: bool
+    is_levelled: bool
 
     def probabilities(self, scores: Floats) -> Floats:
         """Return rows × classes, for `scores` of each class or the one score of two classes."""
         scores = _per_class(scores)
         chances = softmax(self.slope * scores + self.offsets, axis=1)
         chances = np.maximum(chances, np.finfo(float).tiny)
-        return level(chances, scores.argmax(axis=1)) if self.islevelled else chances
+        return level(chances, scores.argmax(axis=1)) if self.is_levelled else chances
 
 
-def fit_softmax(scores: Floats, y: Indices, weights: Floats, islevelled: bool) -> Softmax:
+def fit_softmax(scores: Floats, y: Indices, weights: Floats, is_levelled: bool) -> Softmax:
     """Minimise the weighted log loss of the classes `y`, by damped Newton steps.
 
     Separable scores would make the slope infinite, so one row's worth of weight is spread over all
@@ -67,7 +67,7 @@ def fit_softmax(scores: Floats, y: Indices, weights: Floats, islevelled: bool) -
             break
     if point[0] < _LEAST_SLOPE:
         point = np.append(_LEAST_SLOPE, np.log(totals / totals.sum()))
-    return Softmax(float(point[0] / unit), point[1:], islevelled)
+    return Softmax(float(point[0] / unit), point[1:], is_levelled)
 
 
 def _moments(scores: Floats, weights: Floats, point: Floats) -> tuple[float, Floats, Floats]:
