@@ -5,7 +5,7 @@ PIP := $(BIN)/pip install --quiet
 EDITABLE := HATCH_BUILD_NO_HOOKS=true $(PIP) --editable
 PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test coverage lint docs
+.PHONY: demo test coverage lint docs figures
 
 # An editable installation compiles only the loops that the demo reaches.
 demo: .venv/core
@@ -31,6 +31,11 @@ lint: .venv/dev
 
 docs: .venv/dev
 	$(BIN)/mkdocs build --strict
+
+# The pages and examples draw their own figures, each in its test's folder.
+figures: .venv/dev
+	$(BIN)/pytest -q tests/test_docs.py tests/test_examples.py --basetemp=.venv/figures
+	for figure in docs/figures/*; do cp .venv/figures/*[0-9]/$$(basename $$figure) $$figure; done
 
 .venv:
 	$(PYTHON) -m venv .venv

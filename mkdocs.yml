@@ -4,30 +4,39 @@ theme:
   name: readthedocs
 nav:
   - index.md
-  - install.md
-  - Models:
+  - Guide:
+      - guide/first-model.md
+      - guide/choosing.md
+      - guide/tables.md
+      - guide/text.md
+      - guide/imbalance.md
+      - guide/few-rows.md
+      - guide/explaining.md
+      - guide/serving.md
+      - guide/large-data.md
+      - migrating.md
+  - Reference:
       - kernel.md
       - linear.md
+      - scaling.md
       - certificates.md
       - search.md
       - validation.md
-      - scaling.md
-      - explaining.md
-      - migrating.md
-  - Files and commands:
-      - command-line.md
       - tables.md
+      - explaining.md
+      - plots.md
       - model-files.md
       - export.md
+      - command-line.md
       - libsvm.md
-  - Why it works:
-      - guide.md
-      - lagrange.md
-      - plots.md
-  - Reference:
       - api.md
       - performance.md
+  - Theory:
+      - duality.md
+      - lagrange.md
       - architecture.md
+validation:
+  anchors: warn
 markdown_extensions:
   - tables
   - fenced_code

@@ -48,7 +48,7 @@ def with_no_loop(W, X, y, delta=1.0):
     return result.loss, result.grad_W
 
 
-def main(rows=5000, features=300, classes=10):
+def main(rows=2000, features=300, classes=10):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(rows, features)), rng.integers(classes, size=rows)
     W = 0.05 * rng.normal(size=(classes, features))

@@ -6,14 +6,15 @@ import re
 from pathlib import Path
 
 import matplotlib
+import matplotlib.pyplot as plt
 import pytest
 
 import dualgap
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = {
-    page.name: blocks
-    for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))
+    page.relative_to(ROOT).as_posix(): blocks
+    for page in (ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")))
     if (blocks := re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.S | re.M))
 }
 DOCUMENTED = [name for name in dualgap.__all__ if ">>>" in inspect.getdoc(getattr(dualgap, name))]
@@ -26,6 +27,16 @@ def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch):
     names = {"__name__": "__main__"}
     for block in EXAMPLES[page]:
         exec(compile(block, page, "exec"), names)
+    plt.close("all")
+
+
+def test_every_figure_is_shown_and_has_code_that_draws_it():
+    pages = "".join(page.read_text("utf-8") for page in (ROOT / "docs").rglob("*.md"))
+    scripts = "".join(script.read_text("utf-8") for script in ROOT.glob("examples/*.py"))
+    drawn = set(re.findall(r'savefig\("(\w+\.png)"', pages + scripts))
+    shown = set(re.findall(r"figures/(\w+\.png)", pages))
+    assert shown <= drawn
+    assert shown == {path.name for path in ROOT.glob("docs/figures/*.png")}
 
 
 @pytest.mark.parametrize("name", DOCUMENTED)

@@ -1,5 +1,6 @@
-"""Every script in examples/ runs, and draws the figure that the docs show."""
+"""Everything in examples/ runs, and each script draws the figure that the docs show."""
 
+import json
 import runpy
 from pathlib import Path
 
@@ -19,3 +20,14 @@ def test_example_runs(script, tmp_path, monkeypatch, capsys):
     shown = [path.name for path in ROOT.glob(f"docs/figures/{script.stem}.png")]
     assert [path.name for path in tmp_path.iterdir()] == shown
     assert shown or capsys.readouterr().out
+
+
+def test_the_notebooks_cells_run_in_order(tmp_path, monkeypatch):
+    matplotlib.use("agg")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for cell in json.loads((ROOT / "examples/tour.ipynb").read_text("utf-8"))["cells"]:
+        if cell["cell_type"] == "code":
+            exec("".join(cell["source"]), names)
+    plt.close("all")
+    assert names["best"].score(names["X_test"], names["y_test"]) > 0.93

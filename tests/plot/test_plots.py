@@ -111,6 +111,18 @@ def test_largest_weights(ax):
     assert list(labelled(ax)) == ["0 against 1", "0 against 2", "1 against 2"]
 
 
+@pytest.mark.parametrize("rows", [100, 150], ids=["two classes", "three"])
+def test_one_classes_weights_are_named_by_the_pipeline(rows, ax):
+    frame = pd.DataFrame(IRIS.data[:rows], columns=list("abcd"))
+    model = make_pipeline(StandardScaler(), dg.LinearSVC()).fit(frame, IRIS.target[:rows])
+    points = labelled(plot.largest_weights(model, label=0, ax=ax))["0"].get_offsets()
+    drawn = {tick.get_text(): x for tick, (x, _) in zip(ax.get_yticklabels(), points, strict=True)}
+    weights = model[-1].coef_[0] * (1 if rows == 150 else -1)
+    assert drawn == dict(zip("abcd", weights, strict=True))
+    with pytest.raises(ValueError, match="not one of the model's classes"):
+        plot.largest_weights(model, label="rose")
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_heat_map_shows_the_best_over_other_parameters(ax):
     grid = {"C": [10, 0.1, 1], "gamma": [0.01, 1, "scale", 10], "kernel": ["rbf", "linear"]}

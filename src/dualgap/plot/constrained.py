@@ -49,13 +49,13 @@ def constrained_problem(
     values = np.ma.masked_invalid(functions(mesh))
     # Non-negative exactly where the objective is defined and every inequality holds.
     worst = values[1:][problem.inequalities].filled(1e300).max(axis=0, initial=-1e300)
-    room = np.where(np.ma.getmaskarray(values[0]), -1e300, -worst)
+    slack = np.where(np.ma.getmaskarray(values[0]), -1e300, -worst)
 
     ax, names = style.axes_or_new(ax), [style.literal(as_text(x)) for x in problem.variables]
     if len(names) == 1:
-        _draw_curve(ax, mesh[0], values[0], room, result)
+        _draw_curve(ax, mesh[0], values[0], slack, result)
     else:
-        _draw_contours(ax, mesh, values, room, result)
+        _draw_contours(ax, mesh, values, slack, result)
     for i, constraint in enumerate(problem.constraints):
         look = {"color": _CONSTRAINT_COLOURS[i % len(_CONSTRAINT_COLOURS)], "linewidth": 1.3}
         form = relation(constraint.function, "==" if constraint.is_equality else "<=", 0)
@@ -79,33 +79,33 @@ def _window(result: "Result", functions: Callable[[Any], Floats]) -> Floats:
     size = len(result.problem.variables)
     points = np.array([list(c.point.values()) for c in result.candidates] or [[0] * size], float)
     scales = np.maximum(np.ptp(points, axis=0), abs(points).max(axis=0))
-    reach = 4 * np.where(scales > 0, scales, scales.max() or 1)
+    radius = 4 * np.where(scales > 0, scales, scales.max() or 1)
     grid = np.reshape(
-        np.meshgrid(*np.linspace(points[0] - reach, points[0] + reach, 201).T), (size, -1)
+        np.meshgrid(*np.linspace(points[0] - radius, points[0] + radius, 201).T), (size, -1)
     )
     values = functions(grid)
     inside = grid[
         :, np.isfinite(values[0]) & (values[1:][result.problem.inequalities] <= 0).all(axis=0)
     ].T
-    if len(inside) and (abs(inside - points[0]) < 0.99 * reach).all():
+    if len(inside) and (abs(inside - points[0]) < 0.99 * radius).all():
         points = np.vstack([points, inside])
     low, high = points.min(axis=0), points.max(axis=0)
-    spans = np.where(high > low, high - low, reach / 2)
+    spans = np.where(high > low, high - low, radius / 2)
     if spans.max() < 5 * spans.min():  # equal scales, so that circles look round
         spans[:] = spans.max()
     return np.column_stack([(low + high) / 2 - 0.85 * spans, (low + high) / 2 + 0.85 * spans])
 
 
-def _draw_curve(ax: Axes, x: Floats, objective: Floats, room: Floats, result: "Result") -> None:
+def _draw_curve(ax: Axes, x: Floats, objective: Floats, slack: Floats, result: "Result") -> None:
     ax.plot(x, objective, color=GREY, linewidth=1)
-    if not result.problem.equalities and (room >= 0).any():
-        ax.plot(x, np.ma.masked_where(room < 0, objective), color=INK, linewidth=2.5)
+    if not result.problem.equalities and (slack >= 0).any():
+        ax.plot(x, np.ma.masked_where(slack < 0, objective), color=INK, linewidth=2.5)
         band = {"transform": ax.get_xaxis_transform(), "color": style.SKY, "alpha": 0.2, "lw": 0}
-        ax.fill_between(x, 0, 1, where=room >= 0, label="feasible", **band)
+        ax.fill_between(x, 0, 1, where=slack >= 0, label="feasible", **band)
 
 
 def _draw_contours(
-    ax: Axes, mesh: Sequence[Floats], values: Any, room: Floats, result: "Result"
+    ax: Axes, mesh: Sequence[Floats], values: Any, slack: Floats, result: "Result"
 ) -> None:
     problem, objective = result.problem, values[0]
     if objective.count() and np.ma.ptp(objective) > 0:
@@ -116,12 +116,12 @@ def _draw_contours(
         ax.clabel(
             ax.contour(*mesh, objective, levels, **look), fmt="%g", fontsize="x-small", colors=GREY
         )
-    if problem.inequalities and room.max() > 0:
-        ax.contourf(*mesh, room, [0, np.inf], colors=style.SKY, alpha=0.25)
+    if problem.inequalities and slack.max() > 0:
+        ax.contourf(*mesh, slack, [0, np.inf], colors=style.SKY, alpha=0.25)
         label = "inequalities hold" if problem.equalities else "feasible"
         ax.fill([], [], color=style.SKY, alpha=0.25, label=label)
     if len(problem.equalities) == 1:
-        curve = np.ma.masked_where(room < 0, values[1 + problem.equalities[0]])
+        curve = np.ma.masked_where(slack < 0, values[1 + problem.equalities[0]])
         for k, line in enumerate(_level(ax, mesh, curve, 0)):
             ax.plot(*line.T, color=INK, linewidth=3.5, label="feasible" * (k == 0))
     if result.solutions:

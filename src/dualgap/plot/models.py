@@ -1,5 +1,6 @@
 """Reading fitted models through their public attributes, also inside a Pipeline or a search."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,15 @@ def final_estimator(model: Any) -> Any:
     while hasattr(model, "best_estimator_") or hasattr(model, "steps"):
         model = model.best_estimator_ if hasattr(model, "best_estimator_") else model.steps[-1][1]
     return model
+
+
+def weight_names(model: Any) -> Any:
+    """Return the names of the features that reach the final estimator, or None if unknown."""
+    model = getattr(model, "best_estimator_", model)
+    if len(getattr(model, "steps", ())) > 1:
+        with suppress(AttributeError):  # a step that does not name its output
+            return model[:-1].get_feature_names_out()
+    return getattr(final_estimator(model), "feature_names_in_", None)
 
 
 def dense(array: Any) -> Floats:

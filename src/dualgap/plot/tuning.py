@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dualgap.core.errors import InputError
-from dualgap.plot import style
+from dualgap.plot import models, style
 from dualgap.plot.style import BLUE, INK, VERMILION, Axes
 
 _MOST_CELLS_WITH_NUMBERS = 80
@@ -90,7 +90,8 @@ def coefficient_path(
     order, features = np.argsort(path.values), path.coefs.shape[-1]
     lines = path.coefs[order].reshape(len(order), -1).T
     ranked = np.argsort(-abs(lines).sum(axis=1), kind="stable")[:_MOST_LINES]
-    names = style.names_of(features, feature_names, path.estimators[0])
+    given = models.weight_names(path.estimators[0]) if feature_names is None else feature_names
+    names = style.names_of(features, given)
     named = list(dict.fromkeys(ranked % features))[:_MOST_NAMED]
     ax, labelled = style.axes_or_new(ax), set()
     for index in ranked:

@@ -53,13 +53,26 @@ def largest_weights(
     model: Any,
     count: int = 15,
     *,
+    label: Any = None,
     feature_names: Sequence[str] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw the `count` features with the largest weights, with a marker for each class."""
-    weights, titles = _weights(model)
+    """Draw the `count` features with the largest weights, with a marker for each class.
+
+    Parameters
+    ----------
+    model : fitted linear estimator, Pipeline or search
+    count : int, default=15
+    label : class label, optional
+        Draw only the weights that speak for or against this class.
+    feature_names : sequence of str, optional
+        By default, the names that the model saw, or that a Pipeline's earlier steps give.
+    ax : matplotlib Axes, optional
+    """
+    weights, titles = _weights(model) if label is None else _weights_for(model, label)
     order = np.argsort(-abs(weights).max(axis=0), kind="stable")[:count]
-    names = style.names_of(weights.shape[1], feature_names, models.final_estimator(model))
+    given = models.weight_names(model) if feature_names is None else feature_names
+    names = style.names_of(weights.shape[1], given)
     ax, places = style.axes_or_new(ax), np.arange(len(order))
     for k, (row, title) in enumerate(zip(weights, titles, strict=True)):
         ax.hlines(places, 0, row[order], color="#cccccc", linewidth=1, zorder=1)
@@ -71,6 +84,20 @@ def largest_weights(
     ax.set(xlabel="weight", ylim=(len(order) - 0.5, -0.5))
     style.add_legend(ax)
     return ax
+
+
+def _weights_for(model: Any, label: Any) -> tuple[Floats, list[str]]:
+    """Return one class's weights, signed so that a positive one speaks for it."""
+    weights, final = _weights(model)[0], models.final_estimator(model)
+    classes = list(getattr(final, "classes_", ()))
+    if label not in classes:
+        raise InputError(f"label is {label!r}, which is not one of the model's classes.")
+    k = classes.index(label)
+    if len(classes) == 2:
+        return (2 * k - 1) * weights, [style.literal(label)]
+    if hasattr(final, "support_"):
+        raise InputError("This model has weights for pairs of classes only. Use LinearSVC.")
+    return weights[[k]], [style.literal(label)]
 
 
 def _weights(model: Any) -> tuple[Floats, list[str]]:
