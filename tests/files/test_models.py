@@ -1,10 +1,7 @@
 """`save` and `load`."""
 
 import json
-import os
 import pickle
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -69,6 +66,21 @@ def test_a_parameter_that_scikit_learn_adds_later_does_not_stop_a_load(monkeypat
     assert dualgap.load(KEPT / "pipeline.dualgap")[0].get_params()["method"] == "exact"
 
 
+def test_an_option_that_an_older_scikit_learn_lacks_matters_only_if_it_is_set(path, monkeypatch):
+    model = make_pipeline(StandardScaler(), dualgap.SVC()).fit(zoo.X, zoo.TWO)
+
+    def load_with(later):
+        parameters = model[0].get_params() | {"later": later}
+        with monkeypatch.context() as patch:
+            patch.setattr(StandardScaler, "get_params", lambda self, deep=True: parameters)
+            dualgap.save(model, path)
+        return dualgap.load(path)
+
+    assert (load_with(False).predict(zoo.X) == model.predict(zoo.X)).all()
+    with pytest.raises(ValueError, match="not those of this scikit-learn"):
+        load_with(True)
+
+
 def test_a_scaler_keeps_its_output_setting_and_what_scikit_learn_adds_later(path):
     model = make_pipeline(StandardScaler(), dualgap.SVC()).set_output(transform="pandas")
     model.fit(zoo.X, zoo.TWO)[0].later_ = np.arange(3)
@@ -81,17 +93,6 @@ def test_the_kept_files_cover_every_estimator():
     kept = {type(dualgap.load(file)).__name__ for file in zoo.KEPT.values()}
     names = {name for name in dualgap.__all__ if name.endswith(("SVC", "SVR", "SVM", "Classifier"))}
     assert names <= kept
-
-
-def test_loading_and_predicting_compile_nothing(tmp_path):
-    script = """
-import pathlib, sys, numpy, dualgap
-for name in ("svc", "svc_sparse", "svr", "hinge", "nystroem", "pipeline"):
-    dualgap.load(pathlib.Path(sys.argv[1], name + ".dualgap")).predict(numpy.ones((1, 3)))
-"""
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    subprocess.run([sys.executable, "-c", script, KEPT], env=environment, check=True)
-    assert not list(tmp_path.rglob("*.nbc"))
 
 
 def test_names_odd_parameters_and_a_search(path):

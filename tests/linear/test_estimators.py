@@ -95,7 +95,7 @@ def test_float32_rows_are_scored_in_float64():
 
 
 def test_a_few_sparse_rows_are_scored_like_dense_ones():
-    rows = sp.random_array((30, 50_000), density=1e-3, format="csr", rng=0)
+    rows = sp.random_array((30, 50_000), density=1e-3, format="csr", random_state=0)
     model = LinearSVC().fit(rows, np.arange(30) % 3)
     assert_allclose(model.decision_function(rows[:4]), model.decision_function(rows[:4].toarray()))
 

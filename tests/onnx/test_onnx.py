@@ -87,7 +87,7 @@ def test_tied_votes_and_levelled_probabilities(settings):
         pre.StandardScaler(with_mean=False),
         pre.RobustScaler(),
         pre.MinMaxScaler((-1, 2), clip=True),
-        pre.MaxAbsScaler(clip=True),
+        pre.MaxAbsScaler(**dict.fromkeys(pre.MaxAbsScaler().get_params(), True)),  # also `clip`
         *map(pre.Normalizer, ["l1", "l2", "max"]),
     ],
     ids=str,

@@ -67,7 +67,7 @@ CASES = {
         SVC(**TIGHT),
         {"C": [1, 10]},
         {},
-        sp.random_array((150, 2000), density=0.01, rng=0),
+        sp.random_array((150, 2000), density=0.01, random_state=0),
         {},
     ),
     "weights and several scorers": (
@@ -289,6 +289,7 @@ def test_a_random_search_that_shares_nothing_draws_scikit_learns_candidates():
     assert ours.fit(X, Y).cv_results_["params"] == theirs.fit(X, Y).cv_results_["params"]
 
 
+@pytest.mark.skipif(not hasattr(GridSearchCV, "set_callbacks"), reason="new in scikit-learn 1.9")
 @pytest.mark.parametrize("grid", [{"C": [1, 2]}, "auto"])
 def test_callbacks_see_every_fit(grid):
     class Recorder:

@@ -23,7 +23,7 @@ def scaled(scaler: Any, X: Value) -> Value:
             return _clipped(X, *scaler.feature_range) if scaler.clip else X
         case preprocessing.MaxAbsScaler:
             X = X / np.float64(scaler.scale_)
-            return _clipped(X, -1, 1) if scaler.clip else X
+            return _clipped(X, -1, 1) if scaler.get_params().get("clip") else X
         case preprocessing.Normalizer:
             reduction = {"l1": "ReduceL1", "l2": "ReduceL2", "max": "ReduceMax"}[scaler.norm]
             norms = X.apply("Abs").apply(reduction, axes=[1])

@@ -1,7 +1,8 @@
 """`GridSearchCV` and `RandomizedSearchCV`: scikit-learn's, with the engine in place of its loop."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -211,24 +212,32 @@ class GridSearchCV(_SharedSearch, model_selection.GridSearchCV):
             del self._exploration
 
     def _run_search(self, evaluate_candidates: Callable, *, callback_ctx: Any = None) -> None:
+        callbacks = {"callback_ctx": callback_ctx} if callback_ctx is not None else {}
         if not isinstance(self.param_grid, str):
-            super()._run_search(evaluate_candidates, callback_ctx=callback_ctx)
+            super()._run_search(evaluate_candidates, **callbacks)
             return
-        grid, split_arguments = self._exploration
-        same_splits = check_cv(list(self._checked_cv_orig.split(*split_arguments)))
-        search = callback_ctx.subcontext("search", max_subtasks=None)
-        search.call_on_fit_task_begin(estimator=self)
+        grid, arguments = self._exploration
+        # A splitter may shuffle anew at each call, and every round needs the same splits.
+        splits = check_cv(list(self.cv.split(*arguments))) if hasattr(self.cv, "split") else None
 
         def evaluate(candidates: Candidates) -> dict[str, Any]:
-            fits = len(candidates) * self.n_splits_
-            step = search.subcontext("round", max_subtasks=fits, sequential_subtasks=False)
-            step.call_on_fit_task_begin(estimator=self)
-            table = evaluate_candidates(candidates, same_splits, callback_ctx=step)
-            step.call_on_fit_task_end(estimator=self)
-            return table
+            fits = len(candidates) * self.n_splits_ if callbacks else None
+            with self._task("round", max_subtasks=fits, sequential_subtasks=False, **whole) as step:
+                return evaluate_candidates(candidates, splits, **step)
 
-        self._explore(grid, evaluate)
-        search.call_on_fit_task_end(estimator=self)
+        with self._task("search", max_subtasks=None, **callbacks) as whole:
+            self._explore(grid, evaluate)
+
+    @contextmanager
+    def _task(self, name: str, callback_ctx: Any = None, **options: Any) -> Iterator[dict]:
+        """Tell any callbacks of a task, and yield the keywords that pass its context on."""
+        if callback_ctx is None:
+            yield {}
+            return
+        context = callback_ctx.subcontext(name, **options)
+        context.call_on_fit_task_begin(estimator=self)
+        yield {"callback_ctx": context}
+        context.call_on_fit_task_end(estimator=self)
 
     def _explore(self, grid: Grid, evaluate: Callable[[Candidates], dict[str, Any]]) -> None:
         def mean_scores(candidates: Candidates) -> Floats:

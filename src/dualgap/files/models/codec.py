@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline
 
 from dualgap.core.errors import InputError
 from dualgap.files.models.container import Arrays
-from dualgap.files.models.contents import fitted_attributes, known_class, record_fields
+from dualgap.files.models.contents import SCALERS, fitted_attributes, known_class, record_fields
 
 MAX_DEPTH = 16
 MAX_LABEL_CHARACTERS = 2**26
@@ -89,10 +89,14 @@ def decode(tree: Any, arrays: Arrays, depth: int = 0) -> Any:
         if cls is None or issubclass(cls, BaseEstimator) != is_estimator:
             raise InputError(f"it names an unknown class, {name[:40]!r}")
         values = {key: one(branch) for key, branch in arguments.items()}
+        if name in SCALERS:  # an older scikit-learn may lack an option, which matters only if set
+            unknown = values.keys() - cls().get_params()
+            values = {k: v for k, v in values.items() if not (k in unknown and v is False)}
         try:
             return cls(**values)
         except TypeError as error:
-            raise InputError(f"the fields of {name} are not those of this release") from error
+            owner = "scikit-learn" if name in SCALERS else "release"
+            raise InputError(f"the fields of {name} are not those of this {owner}") from error
 
     match tree:
         case list():
