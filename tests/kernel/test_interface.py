@@ -108,7 +108,7 @@ def test_bad_sparse_rows_are_refused(entry, message):
 @pytest.mark.parametrize("rows", [1, 7, 127, 300])
 @pytest.mark.parametrize("classes", [2, 25])
 def test_sparse_rows_of_any_number_get_the_values_of_dense_ones(rows, classes):
-    X = sp.random_array((700, 3000), density=0.004, format="csr", rng=0)
+    X = sp.random_array((700, 3000), density=0.004, format="csr", random_state=0)
     model = SVC(gamma=0.5, decision_function_shape="ovo").fit(X[:400], np.arange(400) % classes)
     twin = to_sklearn(model)
     assert_allclose(

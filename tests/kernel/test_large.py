@@ -26,7 +26,7 @@ def wide(rows, classes):
 
 
 def text(rows):
-    X = sp.random_array((rows, 2000), density=0.005, format="csr", rng=0)
+    X = sp.random_array((rows, 2000), density=0.005, format="csr", random_state=0)
     return X, (X[:, :1000].sum(1) > X[:, 1000:].sum(1)) * 1
 
 

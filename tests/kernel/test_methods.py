@@ -107,7 +107,7 @@ def test_free_variables_that_outnumber_a_block_are_solved_by_neighbourhoods(forc
 @pytest.mark.parametrize("kernel", ["rbf", "tanimoto"])
 @pytest.mark.parametrize("method", ["whole table", "cache"])
 def test_sparse_rows_give_the_dense_model(method, kernel, force):
-    X = sp.random_array((40, 2100), density=0.03, format="csr", rng=0)
+    X = sp.random_array((40, 2100), density=0.03, format="csr", random_state=0)
     y, model = np.arange(40) % 2, SVC(kernel=kernel, tol=1e-6)
     expected = values(clone(model).fit(X.toarray(), y), X)
     force(METHODS[method])

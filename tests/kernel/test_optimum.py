@@ -160,7 +160,7 @@ def test_a_callable_kernel_gets_objects_as_they_came():
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
 @pytest.mark.parametrize("kind", [SVC, SVR])
 def test_wide_sparse_rows_give_the_dense_answer(kind, kernel):
-    X = sp.random_array((400, 3000), density=0.01, format="csr", rng=0)
+    X = sp.random_array((400, 3000), density=0.01, format="csr", random_state=0)
     y = np.arange(400) % 3
     expected = kind(kernel=kernel, tol=TIGHT).fit(X[:250].toarray(), y[:250])
     for cache_size in (200, 0.1):
