@@ -60,7 +60,7 @@ class Draw(NamedTuple):
     scoring: Any
 
 
-def draw(seed):
+def draw(seed, kernels=("rbf", "rbf", "linear", "poly")):
     rng = np.random.default_rng(seed)
 
     def pick(*options):
@@ -70,7 +70,7 @@ def draw(seed):
     labels = rng.permutation(rows) % classes
     labels[:3] = 0
     X = rng.normal(size=(rows, 4)) + rng.normal(size=(classes, 4))[labels]
-    kernel = {"kernel": pick("rbf", "rbf", "linear", "poly"), "gamma": pick("scale", 0.3)}
+    kernel = {"kernel": pick(*kernels), "gamma": pick("scale", 0.3)}
     weighting = {"class_weight": pick(None, None, "balanced")}
     final, grid = pick(
         (ours.SVC(**kernel, **weighting, break_ties=pick(True, False)), {"C": [3, 0.3]}),
@@ -194,7 +194,7 @@ def test_cross_val_predict_and_score(seed):
 
 @pytest.mark.parametrize("seed", range(300, 320))
 def test_a_permutation_test(seed):
-    estimator, _, X, y, cv, groups, params, scoring = draw(seed)
+    estimator, _, X, y, cv, groups, params, scoring = draw(seed, ["rbf"])  # others can tie at w = 0
     scoring = scoring if isinstance(scoring, str) else None
     options = {"cv": cv, "groups": groups, "params": params, "scoring": scoring}
     options |= {"n_permutations": 3, "random_state": seed}

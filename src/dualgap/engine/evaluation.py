@@ -5,22 +5,26 @@ So it need not be thread-safe, and `np.random.seed` makes it repeatable.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, groupby
 from typing import Any
 
 import joblib
 from sklearn import config_context, get_config
 
 from dualgap.core.run import Run, start_run
+from dualgap.engine.batches import run_batches
 from dualgap.engine.folds import FailedFold, Fold, make_folds, splits_at_once
+from dualgap.engine.forms import KernelForm, SquaredHingeForm, form_of
 from dualgap.engine.job import Job, Outcome, Split
-from dualgap.engine.plan import Setting
+from dualgap.engine.plan import Setting, Walk, is_pairwise
 from dualgap.engine.trials import describe, run_walks
 
 _FEW_VALUES = 4000  # with fewer rows × features, fits are mostly Python: threads would queue
+_FEW_ROWS = 600  # more make a long fit, however few their features
 _WAVE_VALUES = 2**23  # rows × features of the folds that are prepared before any is fitted
+
+Task = Callable[[Run], list[Outcome]]
 
 
 def evaluate(
@@ -55,23 +59,40 @@ def _evaluate_here(
 
 
 def _run_wave(folds: list[Fold], job: Job, n_jobs: int | None) -> Iterator[Outcome]:
-    tasks = [
-        partial(run_walks, fold, split, walks)
-        for fold in folds
-        for split in fold.splits
-        for walks in fold.setting.kernels
-    ]
-    config, X = get_config(), folds[0].X
-    is_small = X.shape[0] * X.shape[1] < _FEW_VALUES and X.shape[0] < 600
-    with start_run(1 if is_small else n_jobs) as run:
+    together: list[Task] = []  # each has many fits
+    apart: list[Task] = []
+    for _, group in groupby(folds, lambda fold: (id(fold.setting), fold.can_skip_head)):
+        alike = list(group)
+        for walks in alike[0].setting.kernels:
+            form = _common_form(alike[0], walks)
+            if form is SquaredHingeForm:  # each `C` has a matrix of its own
+                together += [partial(run_batches, form, alike, [[fit]]) for fit in chain(*walks)]
+            elif form:
+                together.append(partial(run_batches, form, alike, walks))
+            else:
+                apart += [partial(run_walks, f, split, walks) for f in alike for split in f.splits]
+    rows, features = folds[0].X.shape
+    is_small = rows * features < _FEW_VALUES and rows < _FEW_ROWS
+    in_turn = is_small or not all(fold.can_skip_head for fold in folds)
+    config = get_config()
+    with start_run(n_jobs) as run:
 
-        def run_task(task: Callable[[Run], list[Outcome]]) -> list[Outcome]:
+        def run_task(task: Task) -> list[Outcome]:
             with config_context(**config):
                 return task(run)
 
-        in_order = not all(fold.can_skip_head for fold in folds)  # each fit still uses every thread
-        results = (replace(run, threads=1) if in_order else run).map(run_task, tasks)
+        if in_turn:  # each fit can still use every thread
+            results = run.map(run_task, together) + [task(run) for task in apart]
+        else:
+            results = run.map(run_task, together + apart)
     return chain.from_iterable(results)
+
+
+def _common_form(fold: Fold, walks: list[Walk]) -> type[KernelForm] | None:
+    if not fold.can_skip_head or (is_pairwise(fold.checker) and fold.places is not None):
+        return None
+    forms = {form_of(fit, fold.X, fold.job.reader.methods) for fit in chain(*walks)}
+    return forms.pop() if len(forms) == 1 else None
 
 
 def _failures(fold: FailedFold, job: Job) -> Iterator[Outcome]:

@@ -16,7 +16,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing  # public, despite the underscore
 from sklearn.utils.validation import column_or_1d
 
-from dualgap.core.arrays import Indices, Rows
+from dualgap.core.arrays import Floats, Indices, Rows
 from dualgap.core.data import Data
 from dualgap.core.lazy import lazy
 from dualgap.engine.heads import Head, as_fitted, ignores_targets, only_standardises, standardised
@@ -27,8 +27,9 @@ from dualgap.estimators.base import Estimator
 from dualgap.estimators.inputs import check_data, check_rows
 from dualgap.kernels.shared import SharedProducts
 
-_MOST_SPLITS = 1024  # held at once, so that memory does not grow with their number
+_MOST_SPLITS = 2048  # held at once, so that memory does not grow with their number
 _MOST_INDICES = 2**21  # in those splits together
+_ROWS_PER_FIT = 200  # a Cholesky factor of more rows than this per split costs more than it saves
 
 
 @dataclass
@@ -73,6 +74,29 @@ class Fold:
             return None
         return share_products(self.X, take(self.y, self.origins), self.checker)
 
+    @lazy
+    def is_semidefinite(self) -> bool:
+        """Whether `X` is the sample's own kernel matrix, and is worth proving to be convex."""
+        size = self.X.shape[0]
+        if (
+            self.places is not None
+            or sp.issparse(self.X)
+            or size > _ROWS_PER_FIT * len(self.splits)
+        ):
+            return False
+        rounding = size * np.finfo(self.X.dtype).eps * abs(self.X.diagonal()).max()
+        try:
+            np.linalg.cholesky(self.X + np.diag(np.full(size, rounding)))
+        except np.linalg.LinAlgError:
+            return False
+        return True
+
+    @lazy
+    def centred_products(self) -> Floats:
+        """The inner products of the dense `X` about its mean: a shift that moves no SVM."""
+        centred = self.X - np.add.reduce(self.X, dtype=np.float64) / len(self.X)
+        return centred @ centred.T
+
     def place(self, split: Split, kind: str) -> Indices:
         """Return where the subset `kind` of `split` lies in `X`."""
         if self.places is None:
@@ -89,13 +113,18 @@ class Fold:
         """Return what the reader gets beside each `model`."""
         subsets, sample = {}, self.job.sample
         for kind in self.job.reader.kinds:
-            rows = _rows_of(split, kind)
             if self.can_skip_head:
-                X, y = self._rows(split, kind), self.y
+                subsets[kind] = self.subset(split, kind, self._rows(split, kind))
             else:
-                X, y = _raw_rows(self.setting.template, sample.X, rows, split.train), sample.y
-            subsets[kind] = Subset(X, _targets(y, split, rows), rows)
+                rows = _rows_of(split, kind)
+                X = _raw_rows(self.setting.template, sample.X, rows, split.train)
+                subsets[kind] = Subset(X, _targets(sample.y, split, rows), rows)
         return subsets
+
+    def subset(self, split: Split, kind: str, X: Any) -> Subset:
+        """Return the subset `kind` of `split`, for a model that takes its rows as `X`."""
+        rows = _rows_of(split, kind)
+        return Subset(X, _targets(self.y, split, rows), rows)
 
     def model(self, estimator: Estimator) -> Any:
         """Return what the reader gets for the fitted final `estimator`."""

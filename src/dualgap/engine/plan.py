@@ -75,6 +75,12 @@ def strength_name(kind: type[Estimator]) -> str | None:
     return next((name for name in ("C", "reg") if name in kind.rules), None)
 
 
+def stops_early(kind: type[Estimator], parameters: Mapping[str, Any]) -> bool:
+    """Tell whether `max_iter` is below its default, so that a fit may end short of the optimum."""
+    asked, default = parameters["max_iter"], kind().max_iter
+    return asked != -1 and (default == -1 or asked < default)
+
+
 def plan(
     estimator: Any,
     candidates: Sequence[Mapping[str, Any]],

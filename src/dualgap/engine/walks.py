@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from dualgap.core.arrays import Indices, Rows
+from dualgap.core.arrays import Indices, Rows, order_of
 from dualgap.core.data import Data
 from dualgap.core.run import Run
+from dualgap.engine.plan import stops_early
 from dualgap.estimators.base import Estimator
 from dualgap.estimators.kernel.base import KernelEstimator
 from dualgap.estimators.kernel.choice import choose_kernel
+from dualgap.kernels.backends.table import TableOperator, tabulate
 from dualgap.kernels.functions import Kernel
 from dualgap.kernels.operator import KernelOperator
 from dualgap.kernels.shared import SharedProducts
@@ -25,6 +27,31 @@ def share_products(X: Rows, y: Any, estimator: Estimator) -> SharedProducts:
     """Return the inner products of the rows `X`, laid out by class if `estimator` has classes."""
     labels = np.ravel(y) if isinstance(estimator, ClassifierMixin) else np.zeros(X.shape[0])
     return SharedProducts(X, labels.argsort(kind="stable"))
+
+
+def tabulated_for(
+    fits: int, operator: KernelOperator, data: Data, memory: float, run: Run
+) -> KernelOperator:
+    """Return `operator`, computed whole if so many `fits` like that to `data` repay it."""
+    if not table_pays(operator, np.count_nonzero(data.weights), fits, memory):
+        return operator
+    order = order_of(data.y) if len(data.classes) else np.arange(operator.size)
+    return tabulate(operator, order, run)
+
+
+def table_pays(operator, rows, fits, memory):
+    if isinstance(operator, TableOperator) or 8 * operator.size**2 > 0.75 * memory:
+        return False
+    import os
+
+    saved = (
+        operator.row_cost(min(rows, 1000))
+        if operator.row_cost(min(rows, 1000)) < 1e9
+        else operator.cost
+    )
+    return fits * rows * min(0.7 * rows, float(os.environ.get("V", 10)) * math.sqrt(rows)) * (
+        saved + operator.cost - 0.5
+    ) > operator.size**2 / 2 * (operator.cost + 1.5)
 
 
 class Walker:
@@ -45,9 +72,10 @@ class Walker:
 
     def fit(self, estimator: Estimator) -> None:
         """Fit `estimator`, from the solution of the last one if that converged."""
-        last, dual = self.last if may_start_warm(estimator) else None, self.dual
+        last, dual = self.last, self.dual
         self.restart()
         estimator.adopt(n_features_in_=self.data.X.shape[1]).check_parameters()
+        last = last if last and may_start_warm(estimator) else None
         limit = math.inf if estimator.time_limit is None else estimator.time_limit
         run = replace(self.run, deadline=time.monotonic() + limit)
         if isinstance(estimator, KernelEstimator):
@@ -89,7 +117,7 @@ def may_start_warm(estimator: Estimator) -> bool:
         return False
     if hasattr(estimator, "predict_proba") and isinstance(estimator, KernelEstimator):
         return False
-    return estimator.max_iter == type(estimator)().max_iter
+    return not stops_early(type(estimator), vars(estimator))
 
 
 def _same_model(first: Any, second: Any) -> bool:

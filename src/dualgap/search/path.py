@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import check_cv, validation_curve
+from sklearn.model_selection import validation_curve
 
 from dualgap.core.arrays import Floats, Indices, as_dense
 from dualgap.core.data import Data
@@ -24,7 +24,7 @@ from dualgap.estimators.inputs import check_data
 from dualgap.estimators.linear.base import LinearEstimator
 from dualgap.estimators.linear.scores import winners
 from dualgap.problems.kernel.qp import Dual
-from dualgap.search.arguments import make_sample, make_splits
+from dualgap.search.arguments import make_sample, make_splits, make_splitter
 from dualgap.search.ranges import natural_strength
 from dualgap.search.scoring import make_scoring
 
@@ -207,7 +207,7 @@ def _size(fit: Estimator) -> int:
 def _validate(
     estimator: Any, sample: Sample, name: str, values: list[float], cv: Any, groups: Any
 ) -> Floats:
-    splitter = check_cv(cv, sample.y, classifier=is_classifier(estimator))
+    splitter = make_splitter(cv, estimator, sample.y)
     splits = list(make_splits(splitter, sample, groups))
     scoring, n_jobs = make_scoring(estimator, None, "raise"), final_step(estimator)[1].n_jobs
     if not (settings := plan(estimator, [{name: v} for v in values], sample, scoring.methods)):

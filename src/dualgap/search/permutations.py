@@ -17,7 +17,7 @@ from dualgap.engine.evaluation import evaluate
 from dualgap.engine.folds import splits_at_once
 from dualgap.engine.job import Job, Split, take
 from dualgap.search import results
-from dualgap.search.arguments import make_splits
+from dualgap.search.arguments import is_repeatable, make_splits
 from dualgap.search.progress import progress_bar
 from dualgap.search.scoring import make_scoring
 from dualgap.search.validation import Validation
@@ -107,16 +107,11 @@ def _permuted_splits(
 ) -> Iterator[Split]:
     """Yield every split of every order. Those with the same rows are neighbours, where they can."""
     sample, splitter = validation.sample, validation.splitter
-    step = splits_at_once(sample) if _repeats_its_splits(splitter) else 1
+    has_same_splits = type(splitter) in _SPLITTERS_THAT_IGNORE_Y and is_repeatable(splitter)
+    step = splits_at_once(sample) if has_same_splits else 1
     numbered = enumerate(orders)
     while some := list(islice(numbered, step)):
         permuted = sample._replace(y=take(sample.y, some[0][1]))
         for number, train, test, _ in make_splits(splitter, permuted, validation.groups):
             for k, order in some:
                 yield Split(k * splits_each + number, train, test, order)
-
-
-def _repeats_its_splits(splitter: Any) -> bool:
-    is_random = getattr(splitter, "shuffle", hasattr(splitter, "random_state"))
-    is_seeded = isinstance(getattr(splitter, "random_state", None), Integral)
-    return type(splitter) in _SPLITTERS_THAT_IGNORE_Y and (is_seeded or not is_random)

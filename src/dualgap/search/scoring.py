@@ -118,13 +118,13 @@ def metrics_of(scorer: Any) -> dict[str, Any]:
 
 
 def _methods_read(scorer: Any) -> frozenset[str] | None:
-    """Return the methods that `scorer` may call, or None unless it is wholly scikit-learn's."""
+    """Return the methods that `scorer` prefers, or None unless it is wholly scikit-learn's."""
     methods: set[str] = set()
     for each in metrics_of(scorer).values() or [scorer]:
         parts = type(each), getattr(each, "_score_func", None)
         if not all(getattr(part, "__module__", "").startswith("sklearn.") for part in parts):
             return None
-        methods.update(np.ravel(each._response_method).tolist())
+        methods.add(str(np.ravel(each._response_method)[0]))
     return frozenset(methods)
 
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn import model_selection
-from sklearn.base import MetaEstimatorMixin, clone, is_classifier
+from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.model_selection import ParameterGrid, ParameterSampler, check_cv
 from sklearn.utils import check_random_state
 
@@ -18,7 +18,7 @@ from dualgap.engine.job import Job, Outcome, Sample
 from dualgap.engine.plan import Setting, has_callbacks, plan
 from dualgap.estimators.deferred import computed
 from dualgap.search import results
-from dualgap.search.arguments import make_sample, make_splits
+from dualgap.search.arguments import make_sample, make_splits, make_splitter
 from dualgap.search.progress import progress_bar
 from dualgap.search.ranges import Candidates, Grid, automatic_grid, explore
 from dualgap.search.scoring import Scoring, metrics_of
@@ -79,7 +79,7 @@ class _SharedSearch(MetaEstimatorMixin):
         scorer, _ = self._get_scorers()
         weights = self._get_routed_params_for_fit(params).scorer.score.get("sample_weight")
         scoring = Scoring(self.scoring, scorer, weights, self.error_score, self.return_train_score)
-        splitter = check_cv(self.cv, sample.y, classifier=is_classifier(self.estimator))
+        splitter = make_splitter(self.cv, self.estimator, sample.y)
         splits = list(make_splits(splitter, sample, params.get("groups")))
         tried: Candidates = []
         outcomes: list[Outcome] = []

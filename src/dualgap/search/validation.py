@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone, is_classifier
-from sklearn.model_selection import check_cv
+from sklearn.base import clone
 from sklearn.model_selection import cross_val_predict as sklearn_cross_val_predict
 from sklearn.model_selection import cross_val_score as sklearn_cross_val_score
 from sklearn.model_selection import cross_validate as sklearn_cross_validate
@@ -18,7 +17,7 @@ from dualgap.engine.job import Job, Outcome, Reader, Sample, Split, Subset
 from dualgap.engine.plan import Setting, final_step, is_ours, plan
 from dualgap.estimators.deferred import computed
 from dualgap.search import results
-from dualgap.search.arguments import make_sample, make_splits
+from dualgap.search.arguments import make_sample, make_splits, make_splitter
 from dualgap.search.progress import progress_bar
 from dualgap.search.scoring import make_scoring
 
@@ -45,9 +44,7 @@ class Validation(NamedTuple):
         sample = make_sample(X, y, params or {})
         if not (settings := plan(estimator, [{}], sample, reader.methods)):
             return None
-        if not hasattr(cv, "split"):
-            cv = check_cv(cv, sample.y, classifier=is_classifier(estimator))
-        return cls(settings, sample, reader, cv, groups)
+        return cls(settings, sample, reader, make_splitter(cv, estimator, sample.y), groups)
 
     def splits(self) -> Iterator[Split]:
         """Yield the splits."""

@@ -54,9 +54,11 @@ def class_pairs(classes: int) -> Indices:
     return pairs
 
 
-def c_classification(labels: Indices, classes: int, weights: Floats, C: float) -> DualQP:
-    """Minimise `½‖w‖² + C Σ weight·hinge` for each pair of classes. The first class is +1."""
-    rows, signs, bounds = _pair_rows(labels, classes, weights)
+def c_classification(
+    labels: Indices, classes: int, weights: Floats, C: float, pairs: Indices | None = None
+) -> DualQP:
+    """Minimise `½‖w‖² + C Σ weight·hinge` for `pairs` of classes, or all. The first class is +1."""
+    rows, signs, bounds = _pair_rows(labels, classes, weights, pairs)
     costs = signs * (C * weights[rows])
     group = np.zeros(len(rows), np.int64)
     variables = Variables(rows, signs, np.minimum(costs, 0), np.maximum(costs, 0), group)
@@ -130,12 +132,14 @@ def _single(formulation: Formulation, variables: Variables, start: Floats, rows:
     return DualQP(formulation, variables, start, bounds, labels)
 
 
-def _pair_rows(labels: Indices, classes: int, weights: Floats) -> tuple[Indices, Floats, Indices]:
+def _pair_rows(
+    labels: Indices, classes: int, weights: Floats, pairs: Indices | None = None
+) -> tuple[Indices, Floats, Indices]:
     """Return the rows of every pair of classes one after another, their signs and the bounds."""
     rows = weights.nonzero()[0]
     rows = rows[order_of(labels[rows])]
     counts = np.bincount(labels[rows], minlength=classes)
-    sides = class_pairs(classes).ravel()
+    sides = (class_pairs(classes) if pairs is None else pairs).ravel()
     sizes = counts[sides]
     ends = sizes.cumsum()
     places = np.arange(ends[-1]) + (counts.cumsum()[sides] - ends).repeat(sizes)

@@ -70,7 +70,7 @@ def train(
     if kernel.indefinite:  # another start could lead to another local optimum
         start = None
     elif start is None and operator.is_linear:
-        start = _linear_start(qp, data.X, settings, run)
+        start = linear_start(qp, data.X, settings, run)
     warn_if_long(qp, operator, settings, run)
     dual, residuals, iterations, stops = solve(qp, operator, settings, run, start, plan)
     margins, intercepts = margins_and_intercepts(qp, residuals)
@@ -86,7 +86,7 @@ def train(
     return Trained(model, proof, iterations, sigmoids, dual)
 
 
-def _linear_start(qp: DualQP, X: Rows, settings: Settings, run: Run) -> Floats | None:
+def linear_start(qp: DualQP, X: Rows, settings: Settings, run: Run) -> Floats | None:
     """Ask a linear solver, where it is faster. The kernel solver then finishes and certifies."""
     if qp.formulation is not Formulation.C_SVC or qp.ceiling < np.inf or qp.sizes.min() < 2000:
         return None

@@ -1,0 +1,83 @@
+"""Fits that are solved together, with no estimator built, give the estimators' own values."""
+
+import numpy as np
+import pytest
+from kernel_reference import blobs
+from numpy.testing import assert_allclose
+from sklearn import model_selection
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import KFold, LeaveOneOut
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from dualgap import SVC, SVR, GridSearchCV, LinearSVC, cross_val_predict, cross_val_score
+from dualgap.estimators.base import Estimator
+
+X, Y = blobs(90, flip_y=0.3)
+X[1], Y[1] = X[0], Y[0]
+THREE = np.where(X[:, 0] > 0.5, 2, Y)
+WEIGHTS = np.arange(90) % 4 / 2
+TOL = 1e-8
+
+CASES = {
+    "two classes": (SVC(gamma=0.3, C=3, tol=TOL), X, Y),
+    "three classes": (SVC(gamma=0.3, decision_function_shape="ovo", tol=TOL), X, THREE),
+    "a kernel per fold": (SVC(class_weight="balanced", tol=TOL), X, Y),
+    "a scaler per fold": (make_pipeline(StandardScaler(), SVC(kernel="linear", tol=TOL)), X, Y),
+    "no free support vector": (SVC(gamma=0.3, C=1e-3, tol=TOL), X, np.arange(90) % 2),
+    "precomputed": (SVC(kernel="precomputed", tol=TOL), rbf_kernel(X), Y),
+    "regression": (SVR(gamma=0.3, tol=TOL), X, 1e4 + X[:, 0] + Y),
+    "squared hinge": (LinearSVC(tol=TOL), X + 100, THREE),
+}
+
+
+@pytest.fixture
+def forbid_models(monkeypatch):
+    """Return a function after whose call no estimator can become fitted."""
+    adopt = Estimator.adopt
+
+    def refuse(estimator, **fitted):
+        assert "model_" not in fitted
+        return adopt(estimator, **fitted)
+
+    return lambda: monkeypatch.setattr(Estimator, "adopt", refuse)
+
+
+@pytest.mark.parametrize(("cv", "weights"), [(LeaveOneOut(), None), (KFold(4), WEIGHTS)], ids=str)
+@pytest.mark.parametrize("case", CASES)
+def test_held_out_values(case, cv, weights, forbid_models):
+    model, rows, y = CASES[case]
+    name = "svc__sample_weight" if hasattr(model, "steps") else "sample_weight"
+    method = "predict" if case == "regression" else "decision_function"
+    options = {"cv": cv, "method": method, "params": {} if weights is None else {name: weights}}
+    expected = model_selection.cross_val_predict(model, rows, y, **options)
+    forbid_models()
+    assert_allclose(cross_val_predict(model, rows, y, **options), expected, rtol=0, atol=1e-4)
+
+
+def test_a_walk_along_c_on_overlapping_splits_with_repeated_rows(forbid_models):
+    rows, y = blobs(600, flip_y=0.1)
+    cv = [(np.random.default_rng(k).integers(600, size=600), np.arange(300)) for k in range(2)]
+    arguments = SVC(gamma=0.2, tol=TOL), {"C": [0.1, 10, 1]}
+    options = {"cv": cv, "scoring": ["roc_auc"], "refit": False}
+    expected = model_selection.GridSearchCV(*arguments, **options).fit(rows, y).cv_results_
+    forbid_models()
+    found = GridSearchCV(*arguments, **options).fit(rows, y).cv_results_
+    assert_allclose(found["mean_test_roc_auc"], expected["mean_test_roc_auc"], atol=1e-6)
+
+
+def test_the_values_do_not_depend_on_the_threads():
+    one, many = (
+        cross_val_predict(SVC(), X, Y, cv=LeaveOneOut(), method="decision_function", n_jobs=n)
+        for n in (1, 16)
+    )
+    assert (one == many).all()
+
+
+def test_a_split_without_a_class_is_fitted_on_its_own():
+    labels = np.where(np.arange(90) < 3, 2, Y)
+    found, expected = (
+        score(SVC(tol=TOL), X, labels, cv=KFold(3))
+        for score in (cross_val_score, model_selection.cross_val_score)
+    )
+    assert_allclose(found, expected)
