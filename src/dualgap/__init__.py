@@ -24,6 +24,10 @@ if TYPE_CHECKING:
     from dualgap.estimators.shapley import shapley_values as shapley_values
     from dualgap.files import load as load
     from dualgap.files import save as save
+    from dualgap.meta.multiple import MultiOutputRegressor as MultiOutputRegressor
+    from dualgap.meta.multiple import OneVsRestClassifier as OneVsRestClassifier
+    from dualgap.meta.selection import RFE as RFE
+    from dualgap.meta.selection import RFECV as RFECV
     from dualgap.onnx import register_onnx_converters as register_onnx_converters
     from dualgap.onnx import to_onnx as to_onnx
     from dualgap.patch import patch_sklearn as patch_sklearn
@@ -68,6 +72,10 @@ _HOMES = {
     "permutation_test_score": "search",
     "regularization_path": "search",
     "RegularizationPath": "search",
+    "RFE": "meta.selection",
+    "RFECV": "meta.selection",
+    "MultiOutputRegressor": "meta.multiple",
+    "OneVsRestClassifier": "meta.multiple",
     "TableEncoder": "tables.transformer",
     "save": "files",
     "load": "files",

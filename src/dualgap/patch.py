@@ -4,11 +4,12 @@ from contextlib import ExitStack
 from types import ModuleType
 from typing import Any
 
-from sklearn import model_selection, svm
+from sklearn import feature_selection, model_selection, multiclass, multioutput, svm
 
 from dualgap import search
 from dualgap.estimators import export, linear
 from dualgap.estimators.kernel.audit import KINDS
+from dualgap.meta import multiple, selection
 
 
 def _named(module: ModuleType, *names: str) -> dict[str, Any]:
@@ -26,13 +27,16 @@ _OURS: dict[ModuleType, dict[str, Any]] = {
         "cross_val_predict",
         "permutation_test_score",
     ),
+    feature_selection: _named(selection, "RFE", "RFECV"),
+    multiclass: _named(multiple, "OneVsRestClassifier"),
+    multioutput: _named(multiple, "MultiOutputRegressor"),
 }
 _ORIGINALS = {module: _named(module, *names) for module, names in _OURS.items()}
 _ORIGINALS[svm] = export.ORIGINALS  # `to_sklearn` must have taken its own before any patch
 
 
 def patch_sklearn() -> ExitStack:
-    """Make scikit-learn hand out dualgap's SVMs, searches and cross-validation.
+    """Make scikit-learn hand out dualgap's SVMs, and all that share work between their fits.
 
     Call it before importing the library that should use them: a name that was imported earlier
     keeps what it had. `unpatch_sklearn` undoes it.

@@ -84,6 +84,13 @@ VERSION_2 = {
         table_of(TABLE | {"y": THREE, "z": QUANTITY}), [dualgap.SVC(), dualgap.SVR()], ["y", "z"]
     ),
     "libsvm_labels": _of_label_lists,
+    "one_vs_rest": lambda: dualgap.OneVsRestClassifier(
+        make_pipeline(preprocessing.StandardScaler(), dualgap.SVC(probability=True))
+    ).fit(X, THREE),
+    "multi_output": lambda: dualgap.MultiOutputRegressor(dualgap.LinearSVR()).fit(X, X[:, :2] + 1),
+    "elimination": lambda: make_pipeline(dualgap.RFE(dualgap.LinearSVC()), dualgap.SVC()).fit(
+        X, TWO
+    ),
     "table_pipeline": lambda: make_pipeline(dualgap.TableEncoder(), dualgap.SVC()).fit(
         NEWER_TABLE, TWO
     ),

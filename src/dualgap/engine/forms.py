@@ -47,6 +47,10 @@ class KernelForm:
         """Return the kernel of a fit to `data`."""
         return choose_kernel(self.estimator, data)
 
+    def ridge(self, weights: Floats) -> Floats:
+        """Return what rows of these `weights` add to the diagonal of the kernel matrix."""
+        return np.zeros(weights.shape)
+
     def stack(self, y: np.ndarray, weights: Floats, classes: np.ndarray) -> Stack:
         """Return the fits to each row of `y` and `weights`, at `C=1`."""
         if len(classes) == 0:
@@ -89,7 +93,6 @@ class SquaredHingeForm(KernelForm):
         return Kernel("linear")
 
     def ridge(self, weights: Floats) -> Floats:
-        """Return what rows of these `weights` add to the diagonal."""
         return 1 / (2 * self.estimator.C * np.where(weights > 0, weights, 1))
 
     def stack(self, y: np.ndarray, weights: Floats, classes: np.ndarray) -> Stack:
@@ -113,7 +116,11 @@ def form_of(fit: Fit, X: Rows, methods: frozenset[str] | None) -> type[KernelFor
     if kind is not LinearSVC:
         is_plain = math.isfinite(parameters["C"]) and not callable(parameters["kernel"])
         return KernelForm if is_plain else None
-    rows, features = X.shape
-    is_few = not sp.issparse(X) and rows <= max(_FEW_ROWS, min(features, LARGEST_BLOCK))
     has_defaults = all(parameters[name] == value for name, value in _SQUARED_HINGE.items())
-    return SquaredHingeForm if is_few and has_defaults else None
+    return SquaredHingeForm if has_defaults and has_few_rows(X) else None
+
+
+def has_few_rows(X: Rows) -> bool:
+    """Tell whether a linear model is sooner fitted from a table of the rows' inner products."""
+    rows, features = X.shape
+    return not sp.issparse(X) and rows <= max(_FEW_ROWS, min(features, LARGEST_BLOCK))

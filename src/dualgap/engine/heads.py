@@ -3,7 +3,7 @@
 from typing import Any, NoReturn
 
 import numpy as np
-from sklearn import decomposition, feature_selection, impute, preprocessing
+from sklearn import preprocessing
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
@@ -13,20 +13,11 @@ from dualgap.core.errors import ParameterError
 from dualgap.engine.job import Sample
 from dualgap.estimators.base import Estimator
 
-_STEPS_THAT_IGNORE_Y = {
-    decomposition.KernelPCA,
-    decomposition.PCA,
-    decomposition.TruncatedSVD,
-    feature_selection.VarianceThreshold,
-    impute.SimpleImputer,
-    preprocessing.FunctionTransformer,
-    preprocessing.MaxAbsScaler,
-    preprocessing.MinMaxScaler,
-    preprocessing.Normalizer,
-    preprocessing.OneHotEncoder,
-    preprocessing.RobustScaler,
-    preprocessing.StandardScaler,
-    str,  # "passthrough"
+_STEPS_THAT_IGNORE_Y = {  # scikit-learn's, by name: importing them all would slow a first run
+    *("CountVectorizer", "HashingVectorizer", "TfidfTransformer", "TfidfVectorizer"),
+    *("KernelPCA", "PCA", "TruncatedSVD", "VarianceThreshold"),
+    *("FunctionTransformer", "OneHotEncoder", "SimpleImputer"),
+    *("MaxAbsScaler", "MinMaxScaler", "Normalizer", "RobustScaler", "StandardScaler"),
 }
 
 
@@ -110,7 +101,11 @@ def as_fitted(estimator: Estimator, checker: Estimator, head: Head | None) -> An
 def ignores_targets(template: Any) -> bool:
     """Tell whether the head of `template` is known to learn nothing from `y`."""
     steps = template.steps[:-1] if type(template) is Pipeline else []
-    return all(type(step) in _STEPS_THAT_IGNORE_Y for _, step in steps)
+    kinds = {type(step) for _, step in steps} - {str}  # "passthrough"
+    return all(
+        kind.__module__.startswith("sklearn.") and kind.__name__ in _STEPS_THAT_IGNORE_Y
+        for kind in kinds
+    )
 
 
 def only_standardises(template: Any) -> bool:

@@ -60,6 +60,13 @@ class Stack(NamedTuple):
         )
         return Stack(DualQP(qp.formulation, variables, start, bounds, qp.labels), origins)
 
+    def on_own_rows(self, fits: int) -> "Stack":
+        """Return the same `fits` on a matrix that has a block on its diagonal for each of them."""
+        qp, size = self.qp, len(self.qp.labels)
+        rows = qp.variables.rows + size * (qp.owners * fits // qp.n_subproblems)
+        variables, labels = qp.variables._replace(rows=rows), np.zeros(fits * size, np.int64)
+        return self._replace(qp=replace(qp, variables=variables, labels=labels))
+
 
 class Functions(NamedTuple):
     """The function `Σ β·k(x, row) + intercept` of each subproblem of `qp`.

@@ -15,11 +15,12 @@ from dualgap.engine.plan import stops_early
 from dualgap.estimators.base import Estimator
 from dualgap.estimators.kernel.base import KernelEstimator
 from dualgap.estimators.kernel.choice import choose_kernel
-from dualgap.kernels.backends.table import TableOperator, tabulate
+from dualgap.kernels.backends.table import tabulate
 from dualgap.kernels.functions import Kernel
 from dualgap.kernels.operator import KernelOperator
 from dualgap.kernels.shared import SharedProducts
 from dualgap.problems.kernel.qp import Dual
+from dualgap.solvers.kernel.plan import table_pays
 from dualgap.solvers.kernel.training import training_operator
 
 
@@ -37,21 +38,6 @@ def tabulated_for(
         return operator
     order = order_of(data.y) if len(data.classes) else np.arange(operator.size)
     return tabulate(operator, order, run)
-
-
-def table_pays(operator, rows, fits, memory):
-    if isinstance(operator, TableOperator) or 8 * operator.size**2 > 0.75 * memory:
-        return False
-    import os
-
-    saved = (
-        operator.row_cost(min(rows, 1000))
-        if operator.row_cost(min(rows, 1000)) < 1e9
-        else operator.cost
-    )
-    return fits * rows * min(0.7 * rows, float(os.environ.get("V", 10)) * math.sqrt(rows)) * (
-        saved + operator.cost - 0.5
-    ) > operator.size**2 / 2 * (operator.cost + 1.5)
 
 
 class Walker:
@@ -76,8 +62,7 @@ class Walker:
         self.restart()
         estimator.adopt(n_features_in_=self.data.X.shape[1]).check_parameters()
         last = last if last and may_start_warm(estimator) else None
-        limit = math.inf if estimator.time_limit is None else estimator.time_limit
-        run = replace(self.run, deadline=time.monotonic() + limit)
+        run = with_time_limit(estimator, self.run)
         if isinstance(estimator, KernelEstimator):
             kernel, operator = self.matrix = self.matrix or self._matrix(estimator)
             growth = estimator.C / last.C if last and "C" in last.rules else 1.0
@@ -104,6 +89,12 @@ class Walker:
             estimator.fit_data(self.data, run)
         finally:
             estimator.warm_start = asked
+
+
+def with_time_limit(estimator: Estimator, run: Run) -> Run:
+    """Return `run` with the deadline of a fit of `estimator` that begins now."""
+    limit = estimator.time_limit
+    return run if limit is None else replace(run, deadline=time.monotonic() + limit)
 
 
 def may_start_warm(estimator: Estimator) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from sklearn import svm
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from dualgap.core.errors import InputError, warn
@@ -88,6 +88,8 @@ def _twin(model: Any) -> Any:
         return _converted(model.best_estimator_)
     if hasattr(model, "refit") and not hasattr(model, "cv_results_"):
         return _converted(model.estimator)
+    if isinstance(model, MetaEstimatorMixin):
+        return _wrapper_twin(model)
     if not isinstance(model, KernelEstimator | LinearEstimator):
         raise InputError(f"{type(model).__name__} has no counterpart in sklearn.svm.")
     names = [kind.__name__ for kind in type(model).__mro__]
@@ -102,11 +104,23 @@ def _twin(model: Any) -> Any:
         is_kernel = isinstance(model, KernelEstimator)
         state |= _kernel_state(model) if is_kernel else _linear_state(model)
     vars(twin).update(copy.deepcopy(state))
-    if hasattr(model, "predict_proba") and not hasattr(twin, "predict_proba"):
+    loses_probabilities = hasattr(model, "predict_proba") and not hasattr(twin, "predict_proba")
+    if loses_probabilities and model.__sklearn_is_fitted__():
         warn(
             f"scikit-learn's {type(twin).__name__} has no probabilities, so the copy has no "
             "predict_proba. To keep them, use to_onnx or save, or fit a CalibratedClassifierCV."
         )
+    return twin
+
+
+def _wrapper_twin(model: Any) -> Any:
+    """Return the estimator of scikit-learn's that `model` is a subclass of, with its state."""
+    kind = next(kind for kind in type(model).__mro__ if kind.__module__.startswith("sklearn."))
+    state = {name: value for name, value in vars(model).items() if name != "outputs_"}
+    if hasattr(model, "estimators_"):
+        state["estimators_"] = model.estimators_
+    twin = object.__new__(kind)
+    vars(twin).update(_converted(state))
     return twin
 
 

@@ -18,7 +18,8 @@ def save(model: Any, path: str | os.PathLike[str], *, format: str = "dualgap") -
     model : estimator
         One of dualgap's estimators, alone or at the end of a `Pipeline` of `TableEncoder` and
         scikit-learn's `StandardScaler`, `MinMaxScaler`, `MaxAbsScaler`, `RobustScaler` and
-        `Normalizer`; a fitted search, whose best model is saved; or a model that `load` returned.
+        `Normalizer`; an `RFE`, `OneVsRestClassifier` or `MultiOutputRegressor` of ours around one;
+        a fitted search or `RFECV`, whose best model is saved; or a model that `load` returned.
     path : path-like
     format : {"dualgap", "libsvm"}, default="dualgap"
         `"libsvm"` is the text that `svm-train` writes, for a kernel model with numbered classes.
@@ -33,7 +34,7 @@ def save(model: Any, path: str | os.PathLike[str], *, format: str = "dualgap") -
 
     if format not in ("dualgap", "libsvm"):
         raise InputError(f"format must be 'dualgap' or 'libsvm', not {format!r}.")
-    if hasattr(model, "cv_results_"):
+    if hasattr(model, "cv_results_") and hasattr(model, "refit"):
         if not hasattr(model, "best_estimator_"):
             raise InputError("This search has no best model to save: fit it with refit=True.")
         model = model.best_estimator_

@@ -10,6 +10,7 @@ from dualgap.plot.saving import check_picture_path, save_fit_summary, save_pictu
 from dualgap.plot.shapley import shapley_summary
 from dualgap.plot.tuning import (
     coefficient_path,
+    elimination_curve,
     null_distribution,
     search_heatmap,
     validation_curve,
@@ -22,6 +23,7 @@ __all__ = [
     "constrained_problem",
     "convergence",
     "decision_boundary",
+    "elimination_curve",
     "largest_weights",
     "margins",
     "null_distribution",

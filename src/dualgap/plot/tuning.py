@@ -1,4 +1,4 @@
-"""The results of a search, a regularisation path and a permutation test."""
+"""The results of a search, a regularisation path, an elimination and a permutation test."""
 
 from collections.abc import Sequence
 from numbers import Real
@@ -12,6 +12,7 @@ from dualgap.plot.style import BLUE, INK, VERMILION, Axes
 
 _MOST_CELLS_WITH_NUMBERS = 80
 _MOST_TICKS = 12
+_MOST_PLAIN_FEATURES = 50  # more get a logarithmic axis
 _MOST_LINES, _MOST_NAMED = 300, 7
 
 
@@ -124,6 +125,29 @@ def validation_curve(path: Any, *, ax: Axes | None = None) -> Axes:
     ax.fill_between(values, mean - spread, mean + spread, color=BLUE, alpha=0.15, linewidth=0)
     ax.axvline(best, color=INK, linestyle="dotted", label=f"best: {path.parameter} = {best:.3g}")
     ax.set(xscale="log", xlabel=_strength_label(path), ylabel="score")
+    style.add_legend(ax)
+    return ax
+
+
+def elimination_curve(selector: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw a fitted `RFECV`'s mean test score against the number of features.
+
+    The band is one standard deviation over the splits.
+    """
+    results = getattr(selector, "cv_results_", {})
+    if "n_features" not in results:
+        raise InputError("An elimination curve needs an RFECV that has been fitted.")
+    sizes, mean, spread = (results[k] for k in ("n_features", "mean_test_score", "std_test_score"))
+    ax, best = style.axes_or_new(ax), int(selector.n_features_)
+    is_long = sizes.max() > _MOST_PLAIN_FEATURES
+    ax.plot(sizes, mean, "-" if is_long else "o-", color=BLUE, markersize=3, label="validation")
+    ax.fill_between(sizes, mean - spread, mean + spread, color=BLUE, alpha=0.15, linewidth=0)
+    ax.axvline(best, color=INK, linestyle="dotted", label=f"best: {best:,} of {sizes.max():,}")
+    ax.set(xscale="log" if is_long else "linear", xlabel="features kept", ylabel="score")
+    if is_long:
+        ax.xaxis.set_major_formatter("{x:,.0f}")
+    else:
+        ax.locator_params("x", integer=True)
     style.add_legend(ax)
     return ax
 

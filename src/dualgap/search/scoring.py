@@ -102,13 +102,14 @@ def make_scoring(
     if is_single and isinstance(scoring, list | tuple | set | dict):
         raise ParameterError("scoring must be one metric here. For several, use cross_validate.")
     if scoring is None and hasattr(estimator, "score"):
-        scorer = _own_score  # `check_scoring` takes a tenth of a small cross-validation
+        scorer = own_score  # `check_scoring` takes a tenth of a small cross-validation
     else:
         scorer = check_scoring(estimator, scoring, raise_exc=error_score == "raise")
     return Scoring(scoring, scorer, None, error_score, with_train, with_model, is_single)
 
 
-def _own_score(model: Any, *arguments: Any) -> float:
+def own_score(model: Any, *arguments: Any) -> float:
+    """Score `model` as it scores itself."""
     return model.score(*arguments)
 
 

@@ -76,14 +76,15 @@ class KernelClassifier(Classifier, KernelEstimator):
         X = self._rows_to_predict(X)
         if len(self.probA_) == 0:
             raise NotFittedError("predict_proba needs a fit with probability=True.")
-        tilted = np.ptp(self.class_weight_) > 0
-        return self.model_.map_pairwise(
-            X,
-            self.n_jobs,
-            lambda pairwise: probabilities(
-                pairwise, self.probA_, self.probB_, None if tilted else self.break_ties
-            ),
-        )
+        return self.model_.map_pairwise(X, self.n_jobs, self._probabilities)
+
+    def probabilities_of(self, values: Floats) -> Floats:
+        """Return `predict_proba` of two classes, given the decision `values` as a column."""
+        return self._probabilities(values[:, :, None] * np.array([[0.0, -1.0], [1.0, 0.0]]))
+
+    def _probabilities(self, pairwise: Floats) -> Floats:
+        break_ties = None if np.ptp(self.class_weight_) > 0 else self.break_ties
+        return probabilities(pairwise, self.probA_, self.probB_, break_ties)
 
     @available_if(has_probabilities)
     def predict_log_proba(self, X: Any) -> Floats:

@@ -10,11 +10,13 @@ from sklearn.pipeline import Pipeline
 from dualgap.core.errors import InputError
 from dualgap.estimators.base import Estimator
 from dualgap.files.models.contents import (
+    BINARIZER,
     ENCODER,
     ESTIMATORS,
     OUTPUT_SETTING,
     SCALERS,
     TABLE_ENCODER,
+    WRAPPERS,
     fitted_attributes,
     record,
 )
@@ -49,16 +51,76 @@ def check_model(model: Any) -> None:
     """Raise an `InputError` unless `model` is one that a file may hold, and is consistent."""
     if isinstance(model, BaseTableModel):
         _check_table_model(model)
-    elif isinstance(model, Pipeline):
-        *scalers, estimator = (step for _, step in model.steps)
-        features = _check_estimator(estimator)["features"]
-        scalers = [step for step in scalers if not (step is None or _is_passthrough(step))]
-        if scalers and type(scalers[0]).__name__ == "TableEncoder":
-            _check_table_encoder(scalers.pop(0), features)
-        for scaler in scalers:
-            _check_scaler(scaler, features)
     else:
-        _check_estimator(model)
+        _check_predictor(model)
+
+
+def _check_predictor(model: Any) -> int:
+    """Return how many features it takes."""
+    model = model.as_rfe() if hasattr(model, "as_rfe") else model
+    if isinstance(model, Pipeline):
+        *steps, estimator = (step for _, step in model.steps)
+        return _check_steps(steps, _check_predictor(estimator))
+    if type(model).__name__ not in WRAPPERS:
+        return _check_estimator(model)["features"]
+    sizes: Sizes = {}
+    _check_fitted(model, WRAPPERS[type(model).__name__], sizes)
+    template = model.estimator[-1] if isinstance(model.estimator, Pipeline) else model.estimator
+    require(isinstance(template, Estimator), "it is not around one of dualgap's estimators")
+    try:
+        model._validate_params()
+    except ValueError as error:
+        raise InputError(str(error)[:300].removesuffix(".")) from None
+    if "selected" in sizes:
+        counts = {sizes["selected"], model.support_.sum(), _check_predictor(model.estimator_)}
+        require(len(counts) == 1, "its estimator does not suit the features that it selects")
+    else:
+        _check_outputs(model, sizes)
+    return sizes["features"]
+
+
+def _check_steps(steps: list[Any], features: int) -> int:
+    """Check the steps of a Pipeline that give so many `features`. Return how many they take."""
+    steps = [step for step in steps if not (step is None or _is_passthrough(step))]
+    for place, step in reversed(list(enumerate(steps))):
+        if place == 0 and type(step).__name__ == "TableEncoder":
+            _check_table_encoder(step, features)
+        elif type(step).__name__ in ("RFE", "RFECV"):
+            given, features = features, _check_predictor(step)
+            require(step.n_features_ == given, "an RFE does not suit the step after it")
+        else:
+            _check_scaler(step, features)
+    return features
+
+
+def _check_outputs(model: Any, sizes: Sizes) -> None:
+    outputs, classifies = model.outputs_, is_classifier(model)
+    parts = list(outputs.fitted.values())
+    constants = {part for part in outputs.parts if not isinstance(part, Estimator)}
+    require(constants <= ({0, 1} if classifies else set()), "a constant is no label")
+    require(len(set(map(type, parts))) == 1, "its parts are not of one kind")
+    for part in parts:  # before the support vectors are looked up
+        _check_fitted(part, ESTIMATORS[type(part).__name__], {})
+    is_kernel = isinstance(parts[0].model_, KernelModel)
+    has_vectors = is_kernel and parts[0].model_.kernel.name != "precomputed"
+    shape = (len(outputs.support), parts[0].n_features_in_) if has_vectors else (0, 0)
+    require(outputs.vectors.shape == shape, "its support vectors have the wrong shape")
+    kinds = set()
+    for part in parts:
+        own = _check_estimator(outputs.with_vectors(part))
+        require(hasattr(part, "certificate_"), "a part has no certificate")
+        require(own.get("classes") == (2 if classifies else None), "a part has the wrong classes")
+        calibrated = own.get("sigmoids", 0) > 0 or hasattr(part, "calibration_")
+        require(calibrated == hasattr(part, "predict_proba"), "a part lacks its probabilities")
+        kinds.add((own["features"], calibrated, repr(getattr(part.model_, "kernel", None))))
+    require(len(kinds) == 1, "its parts are not of one kind")
+    features = _check_steps([step for _, step in outputs.head], parts[0].n_features_in_)
+    require(features == sizes["features"], "its parts do not suit its features")
+    if classifies:
+        binarizer = model.label_binarizer_
+        _check_fitted(binarizer, BINARIZER, sizes)
+        count = 1 if binarizer.y_type_ == "binary" else sizes["classes"]
+        require(len(outputs.parts) == count, "it needs one part per class")
 
 
 def _is_passthrough(step: Any) -> bool:

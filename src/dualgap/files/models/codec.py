@@ -59,6 +59,8 @@ def encode(value: Any, arrays: Arrays) -> Any:
             return {"random_state": each([*value.get_state()][1:])}
         case Pipeline() if type(value) is Pipeline:
             return {"pipeline": each(value.steps)}
+        case BaseEstimator() if hasattr(value, "as_rfe"):
+            return encode(value.as_rfe(), arrays)
         case BaseEstimator() if is_known:
             parameters, fitted = value.get_params(deep=False), fitted_attributes(value)
             return {"estimator": [name, named(parameters), named(fitted)]}

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from sklearn import preprocessing
+from sklearn.base import BaseEstimator
 
 import dualgap
 from dualgap.estimators.base import Estimator
@@ -25,6 +26,7 @@ from dualgap.files.models.shapes import (
     tuple_of,
 )
 from dualgap.kernels.functions import KERNELS, Kernel
+from dualgap.meta.outputs import Outputs
 from dualgap.problems.calibration.softmax import Softmax
 from dualgap.problems.certificate import Certificate
 from dualgap.problems.kernel.model import KernelModel
@@ -93,6 +95,12 @@ _RECORDS: dict[type, dict[str, Spec]] = {
         "coef": floats("scores", "landmarks"),
         "intercept": floats("scores"),
     },
+    Outputs: {
+        "parts": tuple_of(instance(Estimator | int)),
+        "vectors": floats("stored vectors", "stored features", sparse=True),
+        "head": tuple_of(lambda step, sizes: isinstance(step, tuple) and len(step) == 2),
+        "name": instance(str),
+    },
     Column: _COLUMN,
     Label: _COLUMN,
     DateColumn: _PLACE | {"order": lambda value, sizes: value is None or str(value) in ORDERS},
@@ -141,6 +149,24 @@ ESTIMATORS = {
     "NystroemSVC": _FIT | _SCORED | {"model_": record(NystroemModel)},
     "NystroemSVR": _FIT | {"model_": record(NystroemModel)},
 }
+_OUTPUTS = _INPUT | {"outputs_": record(Outputs)}
+WRAPPERS = {
+    "OneVsRestClassifier": _OUTPUTS
+    | _CLASSES
+    | {"label_binarizer_": instance(preprocessing.LabelBinarizer)},
+    "MultiOutputRegressor": _OUTPUTS,
+    "RFE": _INPUT
+    | {
+        "estimator_": instance(BaseEstimator),
+        "support_": array("b", "features"),
+        "ranking_": indices("features", least=1),
+        "n_features_": count("selected", 1),
+    },
+}
+BINARIZER = _CLASSES | {
+    "y_type_": lambda value, sizes: str(value) in ("binary", "multiclass", "multilabel-indicator"),
+    "sparse_input_": instance(bool),
+}
 ENCODER = _INPUT | {
     "numeric_": indices("numbers", "columns"),
     **dict.fromkeys(("fill_", "mean_", "scale_"), floats("numbers")),
@@ -173,9 +199,9 @@ _PARTS = {cls.__name__: cls for cls in (*_RECORDS, Encoder)}
 
 def known_class(name: str) -> type | None:
     """Return the class that a model file means by `name`, if it may hold one."""
-    if name in ESTIMATORS or name == "TableEncoder":
+    if name in ESTIMATORS or name in WRAPPERS or name == "TableEncoder":
         return getattr(dualgap, name)
-    if name in SCALERS:
+    if name in SCALERS or name == "LabelBinarizer":
         return getattr(preprocessing, name)
     return _PARTS.get(name)
 

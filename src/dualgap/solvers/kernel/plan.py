@@ -167,6 +167,15 @@ def make_plan(qp: DualQP, operator: KernelOperator, memory: float) -> Plan:
     return Plan([_untabulated_stage(qp, demand, operator, memory) for demand in demands])
 
 
+def table_pays(operator: KernelOperator, rows: int, fits: int, memory: float) -> bool:
+    """Tell whether so many `fits`, each to so many `rows`, repay computing the whole matrix."""
+    if isinstance(operator, TableOperator) or 8 * operator.size**2 > _TABLE_SHARE * memory:
+        return False
+    products = fits * rows * min(0.7 * rows, 10 * math.sqrt(rows))
+    saving = 2 * (operator.cost - READING)  # an entry serves the solver, and then the certificate
+    return products * saving > operator.size**2 / 2 * (operator.cost + _WRITING)
+
+
 def _demand(qp: DualQP, operator: KernelOperator, subproblems: Indices) -> _Demand:
     sizes, regresses = qp.sizes[subproblems], qp.formulation.regresses
     rows = sizes / 2 if regresses else sizes.astype(np.float64)
