@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from sklearn import datasets
+from sklearn import datasets, model_selection, svm
 from sklearn.preprocessing import MinMaxScaler
 
 import dualgap
@@ -152,6 +152,19 @@ def test_cross_validation_prints_what_scripts_look_for_and_writes_nothing(run):
     assert 0.2 < float(error.removeprefix("Cross Validation Mean squared error = ")) < 0.35
     assert correlation.startswith("Cross Validation Squared correlation coefficient = 0.9")
     assert not list(Path().glob("*.model"))
+
+
+def test_leaving_out_each_row_scores_as_scikit_learn_does(run):
+    rows, y = X[:40], np.append(9, TARGETS["rising"][1:40])  # one fold lacks the first class
+    write("rows", rows, y)
+    reference = svm.SVC(gamma=0.2, class_weight={2: 3}, tol=1e-8)
+    expected = model_selection.cross_val_score(reference, rows, y, cv=model_selection.LeaveOneOut())
+    assert f"= {100 * expected.mean():g}%" in run("svm-train -v 40 -w2 3 -e 1e-8 rows").out
+
+
+def test_a_fit_that_stops_short_says_so(run):
+    write("rows", X, np.arange(len(X)) % 2)
+    assert "raise -n" in run("svm-train -s 1 -t 0 -n 0.1 rows").err
 
 
 def test_text_as_people_save_it_and_the_largest_index(run, monkeypatch):

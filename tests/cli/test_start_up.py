@@ -9,6 +9,8 @@ from sklearn.datasets import dump_svmlight_file
 
 import dualgap
 
+SLOW_TO_IMPORT = "sklearn typer joblib pyarrow scipy.special scipy.linalg scipy.optimize"
+
 
 def imported(line):
     command = [sys.executable, "-X", "importtime", "-m", "dualgap", *line.split()]
@@ -25,7 +27,7 @@ def test_help():
 @pytest.mark.parametrize(
     ("line", "unwanted"),
     [
-        ("svm-predict rows model out", "sklearn typer scipy.special"),
+        ("svm-predict rows model out", SLOW_TO_IMPORT),
         ("predict model rows -o out", "clevercsv"),
     ],
 )
@@ -33,6 +35,17 @@ def test_predicting_some_hundred_rows(run, line, unwanted):
     X = np.random.default_rng(0).normal(size=(900, 3))
     dump_svmlight_file(X, X[:, 0] * X[:, 1] > 0, "rows", zero_based=False)
     run("svm-train rows model")
+    run(line)  # a checkout compiles here
     assert not {"numba", *unwanted.split()} & imported(line)
     with open("out") as stream:
         assert list(map(float, stream.readlines()[-900:])) == [*dualgap.load("model").predict(X)]
+
+
+@pytest.mark.parametrize(
+    "line", ["svm-train -b 1 rows", "svm-train -s 3 -t 0 -v 3 rows", "svm-scale rows"]
+)
+def test_training_on_some_hundred_rows(run, line):
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    dump_svmlight_file(X, X[:, 0] * X[:, 1] > 0, "rows", zero_based=False)
+    run(line)
+    assert not {"numba", *SLOW_TO_IMPORT.split()} & imported(line)

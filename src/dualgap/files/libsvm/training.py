@@ -1,4 +1,7 @@
-"""Training with LIBSVM's flags, defaults and order of labels, as `svm-train` does."""
+"""Training with LIBSVM's flags, defaults and order of labels, as `svm-train` does.
+
+It calls the solver and not the estimators: importing scikit-learn takes longer than a small job.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,13 +9,19 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-import dualgap
 from dualgap.core.arrays import Floats, Indices, Rows
+from dualgap.core.data import Data
 from dualgap.core.errors import InputError, warn
+from dualgap.core.run import start_run
 from dualgap.files.libsvm import probability
 from dualgap.files.libsvm.data import MAX_INDEX
 from dualgap.files.libsvm.model import ESTIMATORS, KERNEL_FIELDS, LibsvmModel
 from dualgap.files.libsvm.prediction import kernel_values
+from dualgap.kernels.functions import Kernel
+from dualgap.problems.kernel.builders import Objective, build_qp
+from dualgap.problems.kernel.qp import Formulation
+from dualgap.solvers.kernel.solve import Settings
+from dualgap.solvers.kernel.training import Trained, train, training_operator
 from dualgap.tables.folds import FOLDS, folds
 from dualgap.tables.indexed import Indexed
 from dualgap.tables.table import MAX_CLASSES, Table
@@ -29,6 +38,7 @@ _DEFAULTS = {
     "m": 100,
     "e": 1e-3,
 }
+_ONE_THREAD = 1e8  # rows × stored values: a job that ends before joblib has counted the cores
 
 
 class Job:
@@ -58,13 +68,13 @@ class Job:
             fields |= {"probA": [], "probB": []} if self.flags.get("b") else {}
             support, coefficients, account = np.empty(0, int), np.empty((0, 0)), ""
         else:
-            estimator = self._fit(np.arange(len(self.y)))
-            model, sign = estimator.model_, -1 if len(self.labels) == 2 else 1
+            trained = self._fit(np.arange(len(self.y)), bool(self.flags.get("b")))
+            model, sign = trained.model, -1 if len(self.labels) == 2 else 1
             support, coefficients = model.support, sign * model.dual_coef
             fields["rho"] = 0.0 - sign * model.intercept
             fields |= {"nr_sv": model.counts} if self.classifies else {}
-            fields |= self._calibration(estimator) if self.flags.get("b") else {}
-            account = f"{estimator.certificate_}\n"
+            fields |= self._calibration(trained) if self.flags.get("b") else {}
+            account = f"{trained.certificate}\n"
         fields["total_sv"] = [len(support)]
         vectors = self.rows.indexed[support]
         if self.kernel_type == "precomputed":
@@ -78,48 +88,56 @@ class Job:
         if len(self.y) < 2:
             raise InputError(f"{self.rows.source} has one row, too few to cross-validate.")
         predicted = np.empty(len(self.y))
-        for train, test in folds(self.y, count):
-            present = self.labels[np.isin(self.labels, self.y[train])]
+        for kept, held_out in folds(self.y, count):
+            present = self.labels[np.isin(self.labels, self.y[kept])]
             if len(present) == 1:
-                predicted[test] = present[0]
+                predicted[held_out] = present[0]
+                continue
+            model, X = self._fit(kept).model, self._block(held_out, kept)
+            if self.classifies:
+                predicted[held_out] = present[model.winners(X, None, break_ties=False)]
             else:
-                values = self._fit(train).predict(self._block(test, train))
-                predicted[test] = self.labels[values] if self.classifies else values
+                values = model.values(X)[:, 0]
+                predicted[held_out] = values if self.regresses else np.where(values < 0, -1, 1)
         return predicted
 
-    def _fit(self, rows: Indices) -> Any:
-        """Return an estimator of these `rows`, whose classes are positions among the labels."""
-        flags, weights = self.flags, None
-        y: np.ndarray = self.y[rows]
-        if self.classifies:
-            order = self.labels.argsort()
-            y = order[self.labels.searchsorted(y, sorter=order)]
+    def _fit(self, rows: Indices, calibrates: bool = False) -> Trained:
+        """Return a fit to these `rows`, whose classes are the labels among them, in order."""
+        flags, data = self.flags, self._data(rows)
+        name = "poly" if self.kernel_type == "polynomial" else self.kernel_type
+        kernel = Kernel(name, float(self.gamma), int(flags["d"]), float(flags["r"]))
+        objective = Objective(Formulation(self.svm_type), flags["c"], flags["n"], flags["p"])
+        settings = Settings(flags["e"], -1, flags["m"] * 2.0**20)
+        random = np.random.RandomState(0) if calibrates and self.classifies else None
+        weights = data.weights
         if self.svm_type == "c_svc" and "w" in flags:
-            weights = {k: flags["w"].get(self.labels[k], 1.0) for k in np.unique(y)}
-        parameters = {
-            "kernel": "poly" if self.kernel_type == "polynomial" else self.kernel_type,
-            "degree": int(flags["d"]),
-            "gamma": self.gamma,
-            "coef0": flags["r"],
-            "C": flags["c"],
-            "nu": flags["n"],
-            "epsilon": flags["p"],
-            "cache_size": flags["m"],
-            "tol": flags["e"],
-            "probability": bool(flags.get("b")),
-            "class_weight": weights,
-            "break_ties": False,
-        }
-        estimator = getattr(dualgap, ESTIMATORS[self.svm_type])()
-        known = {name: parameters[name] for name in parameters.keys() & estimator.get_params()}
-        return estimator.set_params(**known).fit(self._block(rows, rows), y)
+            weights = np.array([flags["w"].get(label, 1.0) for label in data.classes])[data.y]
+        with start_run(1 if len(rows) * data.X.size < _ONE_THREAD else None) as run:
+            operator = training_operator(kernel, data.X, run)
+            qp = build_qp(objective, data, weights, operator)
+            trained = train(qp, data, kernel, operator, settings, run, random=random)
+        if not trained.certificate.converged:
+            advice = "raise -n" if self.svm_type == "nu_svc" else "lower -c"
+            warn(
+                f"Training stopped short of -e {flags['e']:g}, with a relative duality gap of "
+                f"{trained.certificate.relative_gap:.2g}. Scale the features with svm-scale, "
+                f"{advice}, or raise -e."
+            )
+        return trained
 
-    def _calibration(self, estimator: Any) -> dict[str, Any]:
+    def _data(self, rows: Indices) -> Data:
+        y, classes = self.y[rows], self.labels[np.isin(self.labels, self.y[rows])]
         if self.classifies:
-            return {"probA": estimator.probA_, "probB": estimator.probB_}
+            order = classes.argsort()
+            y = order[classes.searchsorted(y, sorter=order)]
+        return Data(self._block(rows, rows), y, np.ones(len(rows)), classes)
+
+    def _calibration(self, trained: Trained) -> dict[str, Any]:
+        if self.classifies:
+            return {"probA": trained.sigmoids.slopes, "probB": trained.sigmoids.shifts}
         if self.regresses:
             return {"probA": [probability.laplace_scale(self.held_out_predictions(FOLDS) - self.y)]}
-        marks = probability.density_marks(estimator.decision_function(self.X))
+        marks = probability.density_marks(trained.model.values(self.X)[:, 0])
         if marks is None:
             warn("The model has no probabilities: they need five outliers and five other rows.")
             return {}
