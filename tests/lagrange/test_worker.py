@@ -49,6 +49,10 @@ def test_threads_get_their_own_answers():
     assert [result.value for result in results] == list(range(6))
 
 
+def test_a_point_is_checked():
+    assert check("x^2", ["x >= 1"], 1, time_limit=60).kind == "local minimum"
+
+
 def test_a_short_limit_is_reported():
     objective = "(x + y + z + u + v)^9 - (xy - z)^8 + sin(x u)"
     result = minimize(objective, ["x^2+y^2+z^2+u^2+v^2 = 1"], time_limit=0.4)
