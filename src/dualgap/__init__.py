@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from dualgap.compression import compress as compress
     from dualgap.estimators.audit import certify as certify
     from dualgap.estimators.export import to_sklearn as to_sklearn
     from dualgap.estimators.kernel.classifiers import SVC as SVC
@@ -58,6 +59,7 @@ _HOMES = {
     "NystroemSVR": "estimators.nystroem",
     "Certificate": "problems.certificate",
     "certify": "estimators.audit",
+    "compress": "compression",
     "shapley_values": "estimators.shapley",
     "to_sklearn": "estimators.export",
     "to_onnx": "onnx",

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import safetensors.numpy
+import scipy.sparse as sp
 from files import zoo
 from sklearn import svm
 from sklearn.decomposition import PCA
@@ -42,7 +43,8 @@ def test_a_loaded_model_is_the_same_bit_for_bit(name, path):
         np.testing.assert_array_equal(found[method], expected[method], strict=True)
     if hasattr(model, "model_"):
         assert loaded.get_params() == model.get_params()
-        assert repr(loaded.certificate_) == repr(model.certificate_)
+        report = "compression_" if name == "compressed" else "certificate_"
+        assert repr(getattr(loaded, report)) == repr(getattr(model, report))
         assert contents.fitted_attributes(loaded).keys() == contents.fitted_attributes(model).keys()
 
 
@@ -57,6 +59,18 @@ def test_files_of_every_version_still_load(name):
         else:
             mixed = pytest.approx(np.ravel(np.array(values, object)).tolist(), abs=1e-9)
             assert found[method].ravel().tolist() == mixed
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("model", [dualgap.SVC(), dualgap.NystroemSVC(n_components=20)], ids=str)
+def test_float32_rows_are_stored_as_float32(model, form, path):
+    rows = np.random.default_rng(0).random((40, 500), np.float32)
+    sizes = []
+    for dtype in (np.float64, np.float32):
+        loaded = round_trip(model.fit(form(rows.astype(dtype)), np.arange(40) % 2), path)
+        sizes.append(path.stat().st_size)
+    assert sizes[1] < 0.7 * sizes[0]
+    np.testing.assert_array_equal(loaded.decision_function(rows), model.decision_function(rows))
 
 
 def test_a_parameter_that_scikit_learn_adds_later_does_not_stop_a_load(monkeypatch):

@@ -74,6 +74,8 @@ VERSION_1 = {
     "libsvm_text": _of_libsvm_text,
 }
 VERSION_2 = {
+    "compressed": lambda: dualgap.compress(dualgap.SVC(probability=True).fit(X, THREE), X, 9),
+    "float32": lambda: dualgap.SVR().fit(sp.csr_array(X, dtype=np.float32), QUANTITY),
     "linear_probabilities": lambda: dualgap.LinearSVC(probability=True).fit(X, THREE),
     "nystroem_svr": lambda: dualgap.NystroemSVR(n_components=8).fit(X, QUANTITY),
     "table_text": lambda: _trained(

@@ -63,6 +63,7 @@ def test_every_kernel_on_sparse_rows_with_text_labels(kind, kernel):
     assert_same(model.set_params(**({} if kind is SVC else {"n_components": 9})).fit(rows, NAMES))
 
 
+@pytest.mark.filterwarnings("ignore:.*constant")
 def test_a_precomputed_kernel_and_a_model_without_support_vectors():
     assert_same(SVC(kernel="precomputed").fit(X @ X.T, Y), NEW @ X.T)
     assert_same(SVR(epsilon=100).fit(X, Y))
@@ -123,6 +124,7 @@ def test_a_pipeline_that_skl2onnx_knows(step):
     dualgap.register_onnx_converters()
     options = {id(step): {"zipmap": False}} if is_classifier(step) else None
     graph = skl2onnx.to_onnx(pipeline, table[:1], options=options)
+    table = table.assign(a=np.float32(NEW[:150, 0]))  # training rows can lie on the boundary
     first, *rest = run(graph, {name: table[[name]].to_numpy() for name in table}).values()
     if is_classifier(step):
         assert_array_equal(first, pipeline.predict(table))

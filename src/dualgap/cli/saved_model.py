@@ -43,10 +43,11 @@ class SavedModel:
         self, path: Path, target: str | None, first_index: int | None, missing: tuple[str, ...] = ()
     ) -> None:
         self.target, self.first_index, self.missing = target, first_index, missing
-        if is_container(path):
-            self.saved = load(path)
-        else:  # a LIBSVM model, whose indices are those of its data
+        self.is_libsvm = not is_container(path)
+        if self.is_libsvm:  # its indices are those of its data
             self.saved, self.first_index = read_estimator(path, None, first_index)
+        else:
+            self.saved = load(path)
         if isinstance(self.saved, Pipeline):
             self.saved.set_output(transform="default")
         # The columns are matched by name here, so the estimator is given plain arrays.
@@ -61,7 +62,7 @@ class SavedModel:
 
     def certify(self, path: Path, told: Format) -> Certificate:
         """Return the certificate that the model earns on the training rows in `path`."""
-        if not hasattr(self.saved, "certificate_") and hasattr(self.saved, "model_"):
+        if self.is_libsvm:
             raise InputError("A LIBSVM model cannot be certified: its file does not record C.")
         table = read_table(path, self._expecting(told))
         _, model, X, ys = self._read(self._suited_to(iter([table]))[0], table)

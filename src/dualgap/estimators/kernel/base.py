@@ -90,6 +90,7 @@ class KernelEstimator(Estimator):
             trained = train(qp, data, kernel, operator, settings, run, start, self._random(), plan)
         except NotSeparableError as error:
             raise self._no_hard_margin(data, error.args[0]) from None
+        self.__dict__.pop("compression_", None)
         self.adopt(
             model_=trained.model,
             certificate_=trained.certificate,

@@ -47,7 +47,7 @@ class NystroemSVR(Regressor, NystroemEstimator):
     >>> from sklearn.datasets import make_friedman1
     >>> from dualgap import NystroemSVR
     >>> X, y = make_friedman1(2000, n_features=5, random_state=0)
-    >>> model = NystroemSVR(n_components=50).fit(X, y)
+    >>> model = NystroemSVR(n_components=100).fit(X, y)
     >>> model.score(X, y) > 0.98, model.certificate_.status
     (True, 'optimal')
     """

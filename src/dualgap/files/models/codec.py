@@ -146,7 +146,7 @@ def _sparse(cls: type, rows: Any, columns: Any, data: Any, indices: Any, starts:
     sound = (
         all(type(size) is int and 0 <= size < 2**62 for size in (rows, columns))
         and all(isinstance(part, np.ndarray) and part.ndim == 1 for part in (data, indices, starts))
-        and data.dtype == np.float64
+        and data.dtype in (np.float32, np.float64)
         and {indices.dtype.name, starts.dtype.name} <= {"int32", "int64"}
         and len(starts) == rows + 1
         and starts[0] == 0

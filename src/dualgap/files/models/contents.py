@@ -29,6 +29,7 @@ from dualgap.kernels.functions import KERNELS, Kernel
 from dualgap.meta.outputs import Outputs
 from dualgap.problems.calibration.softmax import Softmax
 from dualgap.problems.certificate import Certificate
+from dualgap.problems.compression.report import Compression
 from dualgap.problems.kernel.model import KernelModel
 from dualgap.problems.linear.model import LinearModel
 from dualgap.problems.nystroem.model import NystroemModel
@@ -87,6 +88,13 @@ _RECORDS: dict[type, dict[str, Spec]] = {
         "dual_coef": floats("opponents", "vectors"),
         "intercept": floats("functions"),
     },
+    Compression: {
+        **dict.fromkeys(("original_vectors", "vectors"), count()),
+        **dict.fromkeys(("distances", "intercept_changes"), floats("functions")),
+        "rows": count(least=1),
+        "changed_rows": optional(count()),
+        "largest_change": number(0),
+    },
     LinearModel: {"coef": floats("scores", "features", sparse=True), "intercept": floats("scores")},
     Softmax: {"slope": number(0), "offsets": floats("classes"), "is_levelled": instance(bool)},
     NystroemModel: {
@@ -131,7 +139,11 @@ _FIT = _INPUT | {
 }
 _CLASSES = {"classes_": array("biufUO", "classes")}
 _SCORED = _CLASSES | {"calibration_": optional(record(Softmax))}
-_KERNEL_FIT = _FIT | {"model_": record(KernelModel), "shape_fit_": optional(tuple_of(count()))}
+_KERNEL_FIT = _FIT | {
+    "model_": record(KernelModel),
+    "shape_fit_": optional(tuple_of(count())),
+    "compression_": optional(record(Compression)),
+}
 _PAIRWISE = {
     "class_weight_": floats("classes"),
     **dict.fromkeys(("probA_", "probB_"), floats("sigmoids")),

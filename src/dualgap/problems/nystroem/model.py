@@ -17,7 +17,7 @@ class NystroemModel:
 
     Attributes
     ----------
-    landmarks : landmarks × features, in float64
+    landmarks : landmarks × features, as the rows were given
     coef : scores × landmarks
     intercept : one for each score
     """

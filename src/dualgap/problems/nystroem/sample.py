@@ -41,7 +41,7 @@ def draw(blocks: Blocks, size: int, quota: int, seed: int) -> StoredBlock:
     places, rows = zip(*pieces, strict=True)
     X = sp.vstack(rows, "csr") if sp.issparse(rows[0]) else np.concatenate(rows)
     order = np.unique(np.concatenate(places), return_index=True)[1]
-    return StoredBlock(X[order].astype(np.float64, copy=False), lowest.labels, costs)
+    return StoredBlock(X[order], lowest.labels, costs)
 
 
 def _rank(block: RowBlock, _: None, message: tuple[int, int, int]) -> tuple[Indices, Sums]:
