@@ -9,6 +9,12 @@ from dualgap.core.compiled import compiled, inlined, leaf
 from dualgap.core.rows import signed, unsigned
 from dualgap.problems.linear.losses import TUBE, Loss
 from dualgap.problems.linear.penalty import Penalty
+from dualgap.solvers.linear.descent.momentum import (
+    PLAIN_SWEEPS,
+    extrapolate,
+    start_at_rest,
+    stop_at_bounds,
+)
 from dualgap.solvers.linear.descent.state import (
     DescentState,
     TrainingRows,
@@ -26,8 +32,8 @@ from dualgap.solvers.linear.descent.sweeps import (
 SHRINKING = 0.25  # duals stay active while their slack is below this share of the largest move
 
 # A few rows, such as near duplicates, often hold most of the gap. They get extra sweeps.
-_EXTRA_SWEEPS = 8  # at most, after each sweep of all the active rows
-_LARGE_GAP = 2.0  # times that sweep's mean
+_LARGE_GAP = 2.0  # times the mean
+_OVERSHOOT = 3.0  # times the least gap so far, from which the momentum is cut back
 
 
 class Goal(NamedTuple):
@@ -45,10 +51,11 @@ class Goal(NamedTuple):
 class SweepStatus(NamedTuple):
     """Where the sweeps of one subproblem stand."""
 
-    n_active: int
-    threshold: float  # for shrinking
-    work: int  # since the start of the fit
-    sweeps_left: int
+    n_active: int = 0
+    threshold: float = np.inf  # for shrinking
+    work: int = 0  # since the start of the fit
+    sweeps_left: int = 0
+    age: int = -PLAIN_SWEEPS  # of the momentum, in sweeps
     is_solved: bool = False
     n_swept: int = 0  # of the active rows, in a sweep that is under way; and what they showed
     gap: float = 0.0
@@ -65,25 +72,39 @@ def sweep_until(
     goal: Goal,
 ) -> SweepStatus:
     """Sweep until the gap of the active duals is within the goal, or the work or sweeps run out."""
-    count, threshold, work, sweeps_left, _, n_swept, gap, largest = status
+    count, threshold, work, sweeps_left, age, _, n_swept, gap, largest = status
     least_threshold, scale = goal.least_threshold, goal.score_scale
-    centres_move = state.proximal_weight > 0 or penalty.radius < np.inf
-    recentred_at, rise, proximal_gradient, last_gap, is_rechecking = work, 0.0, 0.0, 0.0, False
+    # A pass over all the weights waits until the sweeps have done as much work.
+    recentred_at, extrapolated_at = work, work - state.W.size
+    rise, proximal_gradient, last_gap, least_gap, is_rechecking = 0.0, 0.0, 0.0, np.inf, False
     while True:
         if n_swept == 0:
             _shuffle(state.active[:count], work)
+            if age > 0 and work - extrapolated_at >= state.W.size:
+                extrapolate(penalty, state, state.active[:count], age)
+                extrapolated_at = work = work + state.W.size // 4
         piece = state.active[n_swept : min(n_swept + goal.most_rows, count)]
         sweep = _sweep(rows, loss, penalty, state, piece, min(threshold, scale), work)
         gap, largest = gap + sweep.gap, max(largest, sweep.largest_move)
         rise, work, n_swept = rise + sweep.rise, work + sweep.work, n_swept + len(piece)
         if n_swept < count:
-            return SweepStatus(count, threshold, work, sweeps_left, False, n_swept, gap, largest)
+            return SweepStatus(
+                count, threshold, work, sweeps_left, age, False, n_swept, gap, largest
+            )
 
-        count, sweeps_left = _select(state.active, count, state.row_gaps, 0.0), sweeps_left - 1
         threshold = max(SHRINKING * largest, least_threshold)
         if state.proximal_weight == 0:  # otherwise the weights keep drifting with their centres
             least_threshold *= 0.7
+            age, least_gap = age + 1, min(least_gap, gap)
+            if age > 0 and gap > _OVERSHOOT * least_gap:
+                age, least_gap = age // 2, gap
+            if age == 0:
+                start_at_rest(penalty, state)
+            elif age > 0:
+                work += stop_at_bounds(rows, loss, state, state.active[:count])
+        count, sweeps_left = _select(state.active, count, state.row_gaps, 0.0), sweeps_left - 1
         imbalance = recentre_intercepts(penalty, state)
+        centres_move = state.proximal_weight > 0 or penalty.radius < np.inf
         if centres_move and work - recentred_at >= 2 * state.W.size:
             proximal_gradient = recentre_weights(penalty, state)
             recentred_at = work = work + state.W.size
@@ -100,11 +121,11 @@ def sweep_until(
         is_solved = largest == 0 or estimate <= goal.gap * objective
         is_rechecking = is_solved and goal.rechecks_all and not is_rechecking
         if is_rechecking:
-            threshold, is_solved = np.inf, False
+            threshold, least_gap, is_solved = np.inf, np.inf, False
             count = activate(rows.y, rows.costs, loss, state, state.duals, threshold)
         n_swept, gap, largest = 0, 0.0, 0.0
         if is_solved or sweeps_left == 0 or work - status.work >= goal.work:
-            return SweepStatus(count, threshold, work, sweeps_left, is_solved, 0, 0.0, 0.0)
+            return SweepStatus(count, threshold, work, sweeps_left, age, is_solved, 0, 0.0, 0.0)
 
 
 @leaf
@@ -117,27 +138,25 @@ def _sweep(
     threshold: float,
     seed: int,
 ) -> Sweep:
-    """Sweep the rows of `piece`, and then again those whose gap is large."""
-    # Longer steps need fewer sweeps, less so if the rows are so wide that they hardly interact.
-    relaxation = 1.5 if rows.design.rows.n_rows > rows.design.rows.n_features else 1.2
-    gap, largest, rise, work, order = 0.0, 0.0, 0.0, 0, state.order[: len(piece)]
+    """Sweep the rows of `piece`. Then, for up to as much work again, those whose gap is large."""
+    first, rise, work, order = Sweep(0.0, 0.0, 0.0, 0), 0.0, 0, state.order[: len(piece)]
     for at in range(len(piece)):
         order[at] = piece[at]
-    for turn in range(1 + _EXTRA_SWEEPS):
+    while True:
         if loss.width == 1:
-            sweep = sweep_separate(rows, loss, penalty, state, order, threshold, relaxation)
+            sweep = sweep_separate(rows, loss, penalty, state, order, threshold)
         else:
-            sweep = sweep_joint(rows, loss, penalty, state, order, threshold, relaxation)
+            sweep = sweep_joint(rows, loss, penalty, state, order, threshold)
+        first = sweep if work == 0 else first
         rise, work = rise + sweep.rise, work + sweep.work + VISIT
-        if turn == 0:
-            gap, largest = sweep.gap, sweep.largest_move
-        if not gap > 0:
+        if not first.gap > 0 or work > 2 * first.work:
             break
-        order = order[: _select(order, len(order), state.row_gaps, _LARGE_GAP * gap / len(piece))]
+        large = _LARGE_GAP * first.gap / len(piece)
+        order = order[: _select(order, len(order), state.row_gaps, large)]
         if len(order) == 0:
             break
         _shuffle(order, seed + work)
-    return Sweep(gap, largest, rise, work)
+    return Sweep(first.gap, first.largest_move, rise, work)
 
 
 @inlined

@@ -4,7 +4,7 @@
 
 Each step changes one row's duals, in a random order. Duals that rest at a bound are shrunk away
 until the gap is next evaluated on all the rows. This is the method of LIBLINEAR, with the block
-step of Wang and Scott (ICML 2021) for a joint loss.
+step of Wang and Scott (ICML 2021) for a joint loss, and with momentum between sweeps.
 
 The steps need a strongly convex penalty. A free intercept, and weights without enough L2, get it
 from a term `proximal_weight/2 · ‖w − centre‖²` whose centre follows them: a proximal-point method.
@@ -13,6 +13,7 @@ Work is counted in entries of the rows.
 """
 
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -67,14 +68,13 @@ class Descent:
 
     def least_work(self) -> float:
         """Return an optimistic guess of the work for one subproblem."""
-        frame, features = self.task.frame, self.task.problem.features
+        frame = self.task.frame
         if self.penalty.l2 == 0 or self.penalty.l1 > 0:
             wideness = self.task.whole.X.size / frame.n_rows**2
             return self.sweep_work * (60 if self.loss.squared else 400) * max(wideness, 1) ** 0.5
-        # A dual takes this many steps to reach its bound, but few get there if the rows are wide.
+        # A dual takes this many steps to reach its bound, but none need to if the rows separate.
         steps = self.typical_squared_norm * self.typical_cost / frame.score_scale
-        is_wide = features * self.loss.width > frame.n_rows / 10
-        return self.sweep_work * (12 + 4 * min(steps, 30 if is_wide else 300))
+        return self.sweep_work * (12 + 4 * min(steps, 8))
 
     def solve(self, budget: float) -> LinearSolution:
         """Descend until each subproblem is solved, or is expected to need more than `budget`."""
@@ -100,6 +100,8 @@ class Descent:
                 duals=self.duals[p],
                 W=self.W[p],
                 V=V[p],
+                last_duals=np.empty((n_rows, width)),
+                last_V=np.empty(V[p].shape),
                 centres=centres[p],
                 gains=np.empty(width + 1),
                 active=np.empty(n_rows, np.uint32),
@@ -112,7 +114,7 @@ class Descent:
             )
             for p in range(count)
         ]
-        self.work, self.thresholds, self.iterations = np.zeros(count), np.full(count, np.inf), 0
+        self.statuses, self.iterations = [SweepStatus()] * count, 0
 
     def _proximal_weights(self) -> tuple[float, float]:
         """Return the proximal weight of the features' weights, and that of the intercepts."""
@@ -141,7 +143,8 @@ class Descent:
         while True:
             map_in_shares(sweeping, descend, live.nonzero()[0].tolist())
             self.iterations += 1
-            self.evaluator.expect_shortfall(self.thresholds[live].max() / SHRINKING)
+            threshold = max(status.threshold for status in compress(self.statuses, live))
+            self.evaluator.expect_shortfall(threshold / SHRINKING)
             self.task.scatter(self.duals)
             latest, scores = self.evaluator.bounds(self.W, live), self.task.gather("scores")
             if bounds and run.out_of_time():  # the primal does not fall in every round
@@ -159,7 +162,8 @@ class Descent:
                 return bounds, Status.MAX_ITER
             aims[solved & ((gaps < 3 * tol) | (gaps > 0.3 * last_gaps))] *= 0.4
             best_gaps = np.minimum(gaps, history[-1].best_gaps)
-            history.append(_Round(self.work.copy(), best_gaps, bounds.duals))
+            work = np.array([status.work for status in self.statuses], float)
+            history.append(_Round(work, best_gaps, bounds.duals))
             live &= self._is_promising(history, budget)
             live &= not 0 < max_iter < 4 * self.iterations + 4  # leave most to Newton's method
             if not live.any():
@@ -173,10 +177,11 @@ class Descent:
             begin(self.penalty, state)
         objective, violation = (bounds.primals[p], bounds.violations[p]) if bounds else (0.0, 0.0)
         least_threshold = 0.3 * min(violation, scale)
-        threshold, done = max(self.thresholds[p], least_threshold), int(self.work[p])
+        last = self.statuses[p]
+        threshold, done = max(last.threshold, least_threshold), last.work
         count = activate(rows.y, rows.costs, loss, state, scores, threshold)
         sweeps = max(max_iter // 2, 1) if max_iter >= 0 else 10_000
-        status = SweepStatus(count, threshold, done, sweeps)
+        status = SweepStatus(count, threshold, done, sweeps, last.age)
         longest = _LONGEST_ROUND * (self.sweep_work + _EVALUATION)
         # Wide rows hardly interact, so few that are shrunk away need to return.
         shortest = 5 if self.task.problem.features > len(rows.y) else 2
@@ -192,8 +197,8 @@ class Descent:
             status = sweep_until(rows, loss, self.penalty, state, status, goal)
             is_spent = status.n_swept == 0 and (status.sweeps_left == 0 or status.work >= end)
             is_over = is_spent or run.out_of_time()
-        self.thresholds[p] = status.threshold
-        self.work[p] = status.work + 0.3 * self.sweep_work + _EVALUATION / len(self.W)
+        evaluation = int(0.3 * self.sweep_work + _EVALUATION / len(self.W))
+        self.statuses[p] = status._replace(work=status.work + evaluation)
         return status.is_solved
 
     def _is_promising(self, history: list[_Round], budget: float) -> Mask:

@@ -11,7 +11,7 @@ from dualgap.core.rows import extent
 from dualgap.problems.linear.losses.joint import RowStep
 from dualgap.problems.linear.penalty import Penalty, soft_threshold
 
-_FOLLOW = 0.6  # with an over-relaxation of 1.5, centres that follow by 2/3 or more can oscillate
+_FOLLOW = 0.6  # the share of the way that a centre moves; over-relaxed steps oscillate near 1
 
 
 class TrainingRows(NamedTuple):
@@ -33,6 +33,8 @@ class DescentState(NamedTuple):
     duals: Matrix  # rows × width
     W: Matrix
     V: Matrix
+    last_duals: Matrix  # at the last extrapolation; see `momentum.py`
+    last_V: Matrix
     centres: Matrix
     gains: Vector  # one for each class, and the last for the intercepts
     active: UInt32Vector  # begins with the active rows
@@ -74,6 +76,12 @@ def move_weights(
 
 
 @inlined
+def entry_of_V(penalty: Penalty, state: DescentState, k: int, j: int) -> float:
+    """Return a feature's entry of `V`, whether or not that is kept up to date."""
+    return state.V[k, j] if penalty.l1 > 0 else state.W[k, j] * (1 / state.gains[k])
+
+
+@inlined
 def _intercept(penalty: Penalty, gains: Floats, v: Floats) -> float:
     return gains[-1] * soft_threshold(v[-1], penalty.l1 * penalty.intercept_weight)
 
@@ -88,8 +96,7 @@ def begin(penalty: Penalty, state: DescentState) -> None:
         for j in range(W.shape[1] - 1):
             V[k, j] += state.proximal_weight * centres[k, j]
         V[k, -1] += state.intercept_proximal_weight * centres[k, -1]
-        W[k, -1] = _intercept(penalty, state.gains, V[k])
-        state.gains[k] = _set_weights(penalty, state.proximal_weight, V[k], W[k])
+        set_weights(penalty, state, k)
 
 
 @inlined
@@ -113,22 +120,21 @@ def recentre_weights(penalty: Penalty, state: DescentState) -> float:
         w, v, centre = state.W[k], state.V[k], state.centres[k]
         for j in range(len(w) - 1):
             drift = w[j] - centre[j]
-            current = v[j] if penalty.l1 > 0 else w[j] / state.gains[k]
-            v[j] = current + _FOLLOW * state.proximal_weight * drift
+            v[j] = entry_of_V(penalty, state, k, j) + _FOLLOW * state.proximal_weight * drift
             centre[j] += _FOLLOW * drift
             largest = max(largest, abs(drift))
-        state.gains[k] = _set_weights(penalty, state.proximal_weight, v, w)
+        set_weights(penalty, state, k)
     return state.proximal_weight * largest
 
 
 @leaf
-def _set_weights(penalty: Penalty, proximal_weight: float, v: Floats, w: Floats) -> float:
-    """Work out one class's weights from `v`, and return the gain that keeps them in the ball."""
-    squares = 0.0
+def set_weights(penalty: Penalty, state: DescentState, k: int) -> None:
+    """Work out class `k`'s weights from `V`, with the gain that keeps them in the ball."""
+    v, w, squares = state.V[k], state.W[k], 0.0
     if penalty.radius < np.inf:
         for j in range(len(w) - 1):
             squares += soft_threshold(v[j], penalty.l1) ** 2
-    gain = 1 / max(penalty.l2 + proximal_weight, np.sqrt(squares) / penalty.radius)
+    gain = 1 / max(penalty.l2 + state.proximal_weight, np.sqrt(squares) / penalty.radius)
     for j in range(len(w) - 1):
         w[j] = gain * soft_threshold(v[j], penalty.l1)
-    return gain
+    state.gains[k], w[-1] = gain, _intercept(penalty, state.gains, v)

@@ -21,6 +21,7 @@ from dualgap.solvers.linear.descent.state import (
 )
 
 VISIT = 30  # the work of visiting a row, beyond its entries, in units of one entry
+_RELAXATION = 1.2  # times the exact step. Any factor below 2 ascends.
 
 
 class Sweep(NamedTuple):
@@ -72,12 +73,8 @@ def sweep_separate(
     state: DescentState,
     order: Indices,
     threshold: float,
-    relaxation: float,
 ) -> Sweep:
-    """Step once in each row of `order`, and shrink those whose slack exceeds `threshold`.
-
-    Any `relaxation` of the exact step, short of 2, ascends.
-    """
+    """Step once in each row of `order`, and shrink those whose slack exceeds `threshold`."""
     design, y, duals, w, count = rows.design, rows.y, state.duals, state.W[0], len(order)
     label, label_weight, squared = loss.labels[0], loss.label_weights[0], loss.squared
     gap, largest, rise, work = 0.0, 0.0, 0.0, 0
@@ -93,7 +90,7 @@ def sweep_separate(
         if slack >= 0:
             continue
         curvature = row_curvature(rows, i, state.gains[0], state.gains[1]) + 1e-300
-        duals[i, 0] = new = row_prox(f, u, curvature / relaxation, low, high, cost, squared)
+        duals[i, 0] = new = row_prox(f, u, curvature / _RELAXATION, low, high, cost, squared)
         move_weights(design, penalty, state, i, signed(0), u - new)
         linear, quadratic = row_dual(u, low, high, cost, squared)
         row_gap = max(row_loss(f, low, high, cost, squared) - linear + quadratic - u * f, 0.0)
@@ -112,7 +109,6 @@ def sweep_joint(
     state: DescentState,
     order: Indices,
     threshold: float,
-    relaxation: float,
 ) -> Sweep:
     """Do what `sweep_separate` does, with one exact step for all of a row's active duals."""
     design, duals, is_active, count = rows.design, state.duals, state.is_active, len(order)
@@ -152,7 +148,7 @@ def sweep_joint(
 
         curvature = max(row_curvature(rows, i, gain, state.gains[width]), 1e-6 * margin / cost)
         for j in range(size):
-            trial[j] = relaxation * trial[j] / curvature + duals[i, classes[j]] + total
+            trial[j] = _RELAXATION * trial[j] / curvature + duals[i, classes[j]] + total
         growth = finish_prox(kind, trial, size, cost) - total
         gap, rise = gap + row_gap, rise + margin * growth
         classes[size], trial[size] = own, duals[i, own] - growth
