@@ -213,8 +213,11 @@ class Descent:
         # At first the duals only grow toward their bounds, at a steady pace.
         growing = (now.duals >= 1.5 * then.duals) & (now.best_gaps > 0.3)
         ahead = np.where(growing, 2 * now.work * (1 + odds), ahead)
-        # Where the rows are all but separable, Newton's method needs many more steps too.
-        frame = self.task.frame
-        is_separable = ~growing & (now.duals < 0.02 * frame.total_cost * frame.score_scale)
-        budgets = np.where(is_separable, 4 * budget, budget)
-        return (now.work < 0.05 * budgets) | (np.maximum(now.work, ahead) < budgets)
+        # Where the rows are all but separable, Newton's method needs many more steps. And the gap
+        # says little there, because slight violations dominate the primal until the very end.
+        frame, n_active = self.task.frame, np.array([each.n_active for each in self.statuses])
+        is_separable = now.duals < 0.02 * frame.total_cost * frame.score_scale
+        is_separable &= n_active < min(self.W[0].size, frame.n_rows / 4)
+        trial = np.where(is_separable, 0.6, 0.05) * budget
+        limit = np.where(is_separable, 4, 1) * budget
+        return (now.work < trial) | (np.maximum(now.work, ahead) < limit)
