@@ -57,12 +57,12 @@ class RowMatrix(NamedTuple):
         return cls(X.data.ravel(), indices, indptr, n_rows, n_features, False)
 
 
-def _fetch(array: np.ndarray, at: int) -> None:
-    """In compiled code, ask the processor to bring `array[at]` into its cache."""
+def prefetch_entry(array: np.ndarray, at: int) -> None:
+    """In compiled code, ask the processor to cache `array.flat[at]`. Any `at` is safe."""
 
 
-@implements(_fetch, forceinline=True)
-def _compiled_fetch(*_: Any) -> Callable[..., None]:
+@implements(prefetch_entry, forceinline=True)
+def _compiled_prefetch_entry(*_: Any) -> Callable[..., None]:
     from llvmlite import ir
     from numba import extending, types
     from numba.core.cgutils import int32_t, voidptr_t
@@ -93,10 +93,10 @@ def prefetch(rows: RowMatrix, i: int) -> None:
     first, last = extent(rows, i)
     last = min(last, first + unsigned(1024))  # by then, the processor's own prefetcher has started
     for at in range(first, last, unsigned(64 // rows.values.itemsize)):
-        _fetch(rows.values, at)
+        prefetch_entry(rows.values, at)
     if not rows.is_dense:
         for at in range(first, last, unsigned(16)):
-            _fetch(rows.indices, at)
+            prefetch_entry(rows.indices, at)
 
 
 def as_csr(values: Floats, indices: Indices, indptr: Indices, n_features: int) -> Rows:

@@ -17,6 +17,7 @@ from dualgap.core.run import Run
 from dualgap.problems.certificate import Certificate, Status, earned_codes, relative_gaps
 from dualgap.problems.linear import losses
 from dualgap.problems.linear.frame import Frame, column_squares, find_frame
+from dualgap.problems.linear.intercepts import tie_break
 from dualgap.problems.linear.losses import TUBE, Loss, LossSums
 from dualgap.problems.linear.losses.loss import cost_of
 from dualgap.problems.linear.objectives import Objectives, evaluate
@@ -45,6 +46,7 @@ class Bounds(NamedTuple):
     losses: Floats
     violations: Floats
     weights: Floats
+    stretches: Floats  # the factors by which those exceed the weights that were evaluated
 
     @property
     def gaps(self) -> Floats:
@@ -80,7 +82,7 @@ class GapEvaluator:
         self.stretch = 1.0 if rigid else 1.0 + min(max(self.tol / 8, share), 1)
 
     def bounds(self, W: Floats, live: Mask) -> Bounds:
-        """Return the bounds of the `live` subproblems. The states are left with fresh scores."""
+        """Return the bounds of the `live` subproblems. The states get their fresh scores."""
         loss, W, shares = self.problem.loss, self.problem.penalty.project(W), None
         if self.problem.has_free_intercept:
             shares = losses.shares(loss, *self.blocks.reduce(_sum_flows, loss))
@@ -88,7 +90,9 @@ class GapEvaluator:
         sums, Xtu, violations = self.blocks.reduce(_sum_terms, request)
         found = self.objectives(W, sums, Xtu, live)
         weights = W * found.stretches[:, None, None]
-        return Bounds(found.primals, found.duals, found.losses, violations.value, weights)
+        return Bounds(
+            found.primals, found.duals, found.losses, violations.value, weights, found.stretches
+        )
 
     def objectives(self, W: Floats, sums: LossSums, Xtu: Floats, live: Mask) -> Objectives:
         """Return the objectives that these sums give, taking the duals as balanced."""
@@ -102,7 +106,7 @@ class GapEvaluator:
         self, bounds: Bounds, stops: Indices | Status, iterations: int, duals: Floats = _UNSET
     ) -> LinearSolution:
         """Return the solution that `bounds` prove. `stops` is what stopped each one short."""
-        bounds = self._in_raw_coordinates(self._with_exact_zeros(bounds))
+        bounds = self._in_raw_coordinates(self._with_exact_zeros(self._with_ties_broken(bounds)))
         certificate = _certificate(self.problem, bounds, self.tol, stops)
         return LinearSolution(bounds.weights, certificate, bounds.losses, iterations, duals)
 
@@ -131,6 +135,21 @@ class GapEvaluator:
             longer = measured(W * (1 + 2 * shifts / frame.score_scale)[:, None, None], live)
             stored = stored.updated(longer, live & (longer.primals < stored.primals))
         return stored
+
+    def _with_ties_broken(self, bounds: Bounds) -> Bounds:
+        """Choose among equally good intercepts. The states must hold the scores of `bounds`."""
+        loss, live = self.problem.loss, bounds.gaps <= self.tol
+        is_unique = loss.squared and loss.kind != TUBE
+        if is_unique or not (self.problem.has_free_intercept and live.any()):
+            return bounds
+        shifts = tie_break(loss, self.frame, self.blocks, live)
+        live = shifts.any(axis=1)
+        if not live.any():
+            return bounds
+        W = bounds.weights / bounds.stretches[:, None, None]
+        W[..., -1] += shifts
+        moved = self.bounds(W, live)
+        return bounds.updated(moved, live & (moved.gaps <= self.tol))
 
     def _with_exact_zeros(self, bounds: Bounds) -> Bounds:
         """Set to 0 the weights that have all but reached it under L1, where the proof survives.
@@ -198,6 +217,8 @@ def _sum_terms(block: RowBlock, state: RowState, request: _Request) -> tuple[Row
     """Sum the loss's terms and `Xᵀu`, and find the largest violation of the KKT conditions."""
     loss, live, rows = request.loss, request.live, request.frame.products(block.X)
     scores, duals = rows.multiply(request.W, live), state.duals
+    if state.scores.shape == scores.shape and not live.all():
+        scores[~live] = state.scores[~live]
     if request.shares is not None:
         duals = losses.balanced(loss, block, duals, request.shares)
     sums = losses.sums(loss, block, scores, duals, request.stretch, live)

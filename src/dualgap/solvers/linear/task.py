@@ -103,9 +103,11 @@ class LinearTask(NamedTuple):
         return GapEvaluator(self.problem, self.frame, self.blocks, self.tol)
 
     def scatter(self, duals: Floats) -> None:
-        """Give each block the duals of its rows, as its state."""
-        spans = self.blocks.spans
-        self.blocks.states = [RowState(np.ascontiguousarray(duals[:, at])) for at in spans]
+        """Give each block the duals of its rows. Of its state, only the scores are kept."""
+        states = self.blocks.states
+        for k, span in enumerate(self.blocks.spans):
+            own = np.ascontiguousarray(duals[:, span])
+            states[k] = RowState(own, states[k].scores) if states[k] else RowState(own)
 
     def gather(self, name: str) -> Floats:
         """Return one field of the blocks' states, for all the rows."""

@@ -74,7 +74,8 @@ class Descent:
             return self.sweep_work * (60 if self.loss.squared else 400) * max(wideness, 1) ** 0.5
         # A dual takes this many steps to reach its bound, but none need to if the rows separate.
         steps = self.typical_squared_norm * self.typical_cost / frame.score_scale
-        return self.sweep_work * (12 + 4 * min(steps, 8))
+        evaluations = _EVALUATION / (20 * self.task.problem.shape[0])  # for each sweep
+        return (self.sweep_work + evaluations) * (12 + 4 * min(steps, 8))
 
     def solve(self, budget: float) -> LinearSolution:
         """Descend until each subproblem is solved, or is expected to need more than `budget`."""

@@ -7,7 +7,7 @@ import numpy as np
 from dualgap.core.arrays import Indices, Matrix, Vector
 from dualgap.core.compiled import compiled, inlined, leaf
 from dualgap.core.design import row_dot, row_length
-from dualgap.core.rows import prefetch, signed, unsigned
+from dualgap.core.rows import prefetch, prefetch_entry, signed, unsigned
 from dualgap.problems.linear.losses import WESTON_WATKINS, Loss
 from dualgap.problems.linear.losses.joint import finish_prox
 from dualgap.problems.linear.losses.loss import cost_of
@@ -39,6 +39,21 @@ def _slack(f: float, u: float, low: float, high: float, cost: float, squared: bo
     if u == 0:
         return min(f - low, high - f)
     return -1.0 if squared or abs(u) < cost else f - high if u > 0 else low - f
+
+
+@inlined
+def _look_ahead(rows: TrainingRows, state: DescentState, order: Indices, at: int) -> None:
+    """Start loading what later visits read. A row's place must arrive before its entries can."""
+    later, width = unsigned(order[min(at + 6, len(order) - 1)]), unsigned(len(state.W))
+    prefetch_entry(rows.design.rows.indptr, later)
+    prefetch_entry(rows.y, later)
+    prefetch_entry(rows.costs, later)
+    prefetch_entry(rows.squared_norms, later)
+    prefetch_entry(state.row_gaps, later)
+    prefetch_entry(state.duals, later * width)
+    if width > 1:
+        prefetch_entry(state.is_active, later * width)
+    prefetch(rows.design.rows, order[min(at + 2, len(order) - 1)])
 
 
 @compiled
@@ -79,7 +94,7 @@ def sweep_separate(
     label, label_weight, squared = loss.labels[0], loss.label_weights[0], loss.squared
     gap, largest, rise, work = 0.0, 0.0, 0.0, 0
     for at in range(count):
-        prefetch(design.rows, order[min(at + 2, count - 1)])
+        _look_ahead(rows, state, order, at)
         i = signed(order[at])
         f, u = row_dot(design, i, w), duals[i, 0]
         low, high = interval(loss.kind, loss.margin, label, y[i])
@@ -118,7 +133,7 @@ def sweep_joint(
         gain = max(gain, state.gains[k])
     gap, largest, rise, work = 0.0, 0.0, 0.0, 0
     for at in range(count):
-        prefetch(design.rows, order[min(at + 1, count - 1)])
+        _look_ahead(rows, state, order, at)
         i = signed(order[at])
         own, cost, listed = unsigned(rows.y[i]), rows.costs[i], 0
         for k in range(unsigned(width)):
