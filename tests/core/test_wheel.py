@@ -6,7 +6,6 @@ and every signature is in the wheel, then nothing compiles.
 
 import subprocess
 import sys
-from importlib import import_module
 
 import numpy as np
 import pandas as pd
@@ -17,8 +16,7 @@ from sklearn.base import clone
 from sklearn.datasets import load_iris
 
 import dualgap
-from dualgap.core.compiled import build, cache, levels, loader
-from dualgap.core.compiled.signatures import signatures_of
+from dualgap.core.compiled import build, cache, levels
 
 
 def read_only(array):
@@ -116,10 +114,7 @@ for model in dualgap.SVC(), dualgap.LinearSVC():
 
 @pytest.mark.skipif(cache.PACKAGE.parent.name == "src", reason="a checkout compiles on demand")
 def test_every_signature_is_in_the_wheel():
-    for name in build.modules_with_loops():
-        import_module(name)
     level = levels.running_level()
-    ours = [loop for loop in loader.loops if loop.function.__module__.startswith("dualgap.")]
-    keys = [loop.key(each, level) for loop in ours for each in signatures_of(loop.function)]
+    keys = [loop.key(signature, level) for loop, signature in build.every_signature()]
     assert keys
     assert [key for key in keys if not cache.read(level.folder, key)] == []

@@ -5,42 +5,49 @@ Run it as `python -m dualgap.core.compiled.build`.
 
 import argparse
 from concurrent.futures import ProcessPoolExecutor
+from functools import cache as once
 from functools import partial
 from importlib import import_module
 from multiprocessing import get_context
 from pathlib import Path
 
-import joblib
-
 from dualgap.core.compiled import cache, levels, loader
-from dualgap.core.compiled.signatures import signatures_of
+from dualgap.core.compiled.signatures import Signature, signatures_of
+from dualgap.core.threads import cpu_count
 
 _MAX_WORKERS = 8  # each imports Numba, and compiles the shared helpers again
 
 
-def modules_with_loops() -> list[str]:
-    """Return the names of our modules that define loops."""
-    return [
+@once
+def every_signature() -> list[tuple[loader.Loop, Signature]]:
+    """Import the modules that define loops, and return each loop with each of its signatures."""
+    names = [
         ".".join(path.relative_to(cache.PACKAGE.parent).with_suffix("").parts)
         for path in sorted(cache.PACKAGE.rglob("*.py"))
         if b"\n@compiled" in path.read_bytes()
     ]
+    return [
+        (loop, signature)
+        for module in map(import_module, names)
+        for loop in loader.loops
+        if loop.function.__module__ == module.__name__
+        for signature in signatures_of(loop.function)
+    ]
 
 
-def _compile_module(name: str, level: levels.Level, folder: Path) -> None:
-    import_module(name)
-    for loop in [loop for loop in loader.loops if loop.function.__module__ == name]:
-        for signature in signatures_of(loop.function):
-            key = loop.key(signature, level)
-            if not cache.read(folder, key):
-                cache.write(folder, key, loop.compile(signature, level))
+def _compile(number: int, level: levels.Level, folder: Path) -> None:
+    loop, signature = every_signature()[number]
+    key = loop.key(signature, level)
+    if not cache.read(folder, key):
+        cache.write(folder, key, loop.compile(signature, level))
 
 
 def build(level: levels.Level, folder: Path) -> None:
     """Add to `folder` every object for `level` that it lacks."""
-    workers = min(joblib.cpu_count(), _MAX_WORKERS)
-    with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
-        list(pool.map(partial(_compile_module, level=level, folder=folder), modules_with_loops()))
+    # Each level needs new processes: Numba keeps helpers that assume the level's vector size.
+    with ProcessPoolExecutor(min(cpu_count(), _MAX_WORKERS), get_context("spawn")) as pool:
+        numbers = range(len(every_signature()))
+        list(pool.map(partial(_compile, level=level, folder=folder), numbers))
 
 
 def main() -> None:
