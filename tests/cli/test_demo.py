@@ -9,7 +9,6 @@ def test_the_demo_tunes_scores_and_certifies_beside_scikit_learn(run, monkeypatc
     monkeypatch.setattr(demo, "GRID", {"kernel": ["linear"], "C": [1]})
     with joblib.parallel_config("threading"):
         lines = run("demo").out.splitlines()
-    assert lines[0].startswith("Compiling")
     assert sum(line.startswith("Certificate: optimal") for line in lines) == 2
     accuracies = [float(line.split()[-1].rstrip("%")) for line in lines if line.endswith("%")]
     assert len(accuracies) == 4

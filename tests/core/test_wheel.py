@@ -35,6 +35,12 @@ def strided(array):
     return np.repeat(array, 2, axis=-1)[..., ::2]
 
 
+def with_strided_values(X):
+    X = sp.csr_array(X)
+    X.data = strided(X.data)
+    return X
+
+
 FORMS = {  # of the rows, and of the targets and weights
     "read-only": (read_only, read_only),
     "Fortran": (np.asfortranarray, list),
@@ -42,6 +48,7 @@ FORMS = {  # of the rows, and of the targets and weights
     "frame": (pd.DataFrame, pd.Series),
     "CSR": (sp.csr_matrix, np.float32),
     "wide CSR": (with_wide_indices, np.int32),
+    "strided CSR": (with_strided_values, np.float16),
     "CSC": (sp.csc_array, np.uint8),
 }
 MODELS = [
@@ -57,6 +64,7 @@ MODELS = [
     dualgap.LinearSVR(),
     dualgap.HingeClassifier(),
     dualgap.NystroemSVC(n_components=20, random_state=0),
+    dualgap.NystroemSVR(n_components=20, random_state=0),
 ]
 X, Y = blobs(90, classes=3)
 X, WEIGHTS = np.round(8 * X) / 8, 1.0 + np.arange(len(X)) % 2  # the same values in every dtype
@@ -91,12 +99,39 @@ def test_every_form_of_a_precomputed_kernel_gives_the_same_scores(dtype):
         assert model.fit(table, Y).decision_function(table) == pytest.approx(expected, abs=1e-3)
 
 
-@pytest.mark.parametrize("model", [dualgap.SVC(), dualgap.LinearSVC()], ids=repr)
-def test_every_form_of_input_gives_the_same_search(model):
-    search = dualgap.GridSearchCV(model, {"C": [0.1, 1]}, cv=2, error_score="raise")
-    expected = search.fit(X, Y).best_score_
-    for as_rows, as_column in FORMS.values():
-        assert search.fit(as_rows(X.astype(np.float32)), as_column(Y)).best_score_ == expected
+def decisions(wrapper, X, y):
+    return wrapper.fit(X, y).decision_function(X)
+
+
+OPERATIONS = {
+    "search": lambda model, X, y: decisions(dualgap.GridSearchCV(model, {"C": [1]}, cv=2), X, y),
+    "validation": lambda model, X, y: dualgap.cross_val_predict(
+        model, X, y, cv=2, method="decision_function"
+    ),
+    "permutations": lambda model, X, y: dualgap.permutation_test_score(
+        model, X, y, cv=2, n_permutations=2
+    )[1],
+    "elimination": lambda model, X, y: decisions(dualgap.RFE(model), X, y),
+    "one against the rest": lambda model, X, y: decisions(dualgap.OneVsRestClassifier(model), X, y),
+    "Shapley values": lambda model, X, y: dualgap.shapley_values(model.fit(X, y), X[:3], X),
+}
+
+
+@pytest.mark.parametrize("model", [dualgap.SVC(kernel="linear"), dualgap.LinearSVC()], ids=repr)
+@pytest.mark.parametrize("operation", OPERATIONS.values(), ids=OPERATIONS)
+def test_every_form_of_input_gives_the_same_result(operation, model):
+    model, y = clone(model).set_params(tol=1e-8), Y % 2
+    expected = operation(model, X, y)
+    for name, (as_rows, as_column) in FORMS.items():
+        found = operation(model, as_rows(X.astype(np.float32)), as_column(y))
+        assert found == pytest.approx(expected, abs=0.01), name
+
+
+def test_gradient_descent_takes_every_form_of_input():
+    model = dualgap.HingeClassifier(solver="sgd", tol=10, random_state=0)
+    expected = model.fit(X, Y).coef_
+    for name, (as_rows, as_column) in FORMS.items():
+        assert model.fit(as_rows(X), as_column(Y)).coef_ == pytest.approx(expected), name
 
 
 def test_a_second_process_never_imports_numba():

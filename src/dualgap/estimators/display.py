@@ -13,7 +13,7 @@ def live_progress(title: str, measure: str, tol: float) -> Iterator[Reporter]:
 
     columns = progress.SpinnerColumn(), "{task.description}", progress.TimeElapsedColumn()
     with progress.Progress(*columns, console=console.Console(stderr=True)) as display:
-        task = display.add_task(f"{title}: starting (the first fit also compiles)", total=None)
+        task = display.add_task(f"{title}: starting", total=None)
 
         def show(now: Progress) -> None:
             done, count = now.subproblems_done, now.subproblems

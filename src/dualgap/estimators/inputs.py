@@ -132,7 +132,8 @@ def _tidy(X: Rows) -> Rows:
     """Return sparse rows with sorted, distinct entries that lie inside the matrix."""
     if not sp.issparse(X):
         return X
-    X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)  # SciPy caches flags on the object
+    parts = tuple(map(np.ascontiguousarray, (X.data, X.indices, X.indptr)))
+    X = type(X)(parts, shape=X.shape)  # SciPy caches flags on the object
     X.check_format(full_check=True)
     if not X.has_canonical_format:
         X = X.copy()

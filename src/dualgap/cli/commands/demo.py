@@ -20,8 +20,7 @@ def demo() -> None:
     """Tune, fit and certify an SVM, timed beside scikit-learn."""
     from sklearn import datasets
 
-    print("Compiling the solver. This takes some seconds after installing, and is then kept.")
-    with progress("Compiling"):
+    with progress("Warming up"):
         for load in (datasets.load_iris, datasets.load_digits):
             _warm_up(*load(return_X_y=True))
     _show("iris", *datasets.load_iris(return_X_y=True))
@@ -61,7 +60,7 @@ def _show(name: str, X: Any, y: Any) -> None:
 
 
 def _warm_up(X: Any, y: Any) -> None:
-    """Run both libraries once, so that neither is timed while it compiles or starts workers."""
+    """Run both libraries once, so that neither is timed while it loads code or starts workers."""
     from sklearn import model_selection, svm
 
     import dualgap
