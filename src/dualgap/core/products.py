@@ -50,7 +50,9 @@ class StoredProducts(NamedTuple):
     def multiply(self, W: Floats, live: Mask) -> Floats:
         rows, width = self.design.rows, W.shape[1]
         scores = np.zeros((len(W), rows.n_rows, width))
-        if self._suits_blas(live, width):
+        if not W[..., :-1].any():  # as at a cold start
+            scores[live] = self.design.bias * W[live, None, :, -1]
+        elif self._suits_blas(live, width):
             _multiply_by_blas(self.design, W, live, scores)
         else:
             _multiply(self.design, W, live, scores)

@@ -11,6 +11,7 @@ from dualgap.core.data import Data
 from dualgap.problems.certificate import Certificate
 
 _STANDARDISE = "standardise the features, for example with StandardScaler"
+_SAMPLE = 2_000_000  # entries
 
 
 def explain(estimator: Any, certificate: Certificate, data: Data) -> str:
@@ -47,6 +48,7 @@ def _scale_causes(data: Data, names: np.ndarray | None) -> Iterator[str]:
     X = data.X
     if not (sp.issparse(X) or isinstance(X, np.ndarray)):
         return
+    X = X[:: X.size // _SAMPLE + 1]  # the fit's time may already be up
     with np.errstate(all="ignore"):
         means, variances = mean_variance_axis(X, 0) if sp.issparse(X) else (X.mean(0), X.var(0))
     varying = np.sort(variances[variances > 0])

@@ -1,7 +1,7 @@
 """Fitting to a Dask array, whose chunks are checked where they lie.
 
 An estimator's `fit_shards` gets a summary in the form of `Data`. Its `X` is the shards, whose costs
-are the sample weights. Its `y` and `weights` have one entry per class: enough to pose any problem.
+are the sample weights. Its `y` and `weights` have one entry per class: enough to build any problem.
 """
 
 from functools import partial
@@ -86,9 +86,9 @@ def is_sharded(data: Data) -> bool:
     return getattr(data.X, "is_remote", False)
 
 
-def pose_on_shards(estimator: Any, summary: Data) -> tuple[LinearProblem, Any]:
-    """Return the problem that a linear `estimator` poses, and the shards, now with its costs."""
-    problem, costs = estimator.pose(summary)
+def build_on_shards(estimator: Any, summary: Data) -> tuple[LinearProblem, Any]:
+    """Return the problem that a linear `estimator` builds, and the shards, now with its costs."""
+    problem, costs = estimator.build_problem(summary)
     summary.X.transform(_weigh, costs / summary.weights)
     return problem, summary.X
 

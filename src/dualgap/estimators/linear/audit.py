@@ -31,18 +31,18 @@ def certify_linear(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Cer
     """
     check_is_fitted(model)
     if isinstance(model, LinearEstimator):
-        twin = clone(model)
+        reference = clone(model)
     else:
         kind = LinearSVC if is_classifier(model) else LinearSVR
         shared = {name: getattr(model, name) for name in kind.rules if hasattr(model, name)}
-        twin = kind(**shared, penalize_intercept=True)
+        reference = kind(**shared, penalize_intercept=True)
     seen = {"n_features_in_", "feature_names_in_"}
-    twin.adopt(**{name: getattr(model, name) for name in seen if hasattr(model, name)})
-    problem, whole = twin.pose_on_rows(check_same_data(twin, model, X, y, sample_weight))
+    reference.adopt(**{name: getattr(model, name) for name in seen if hasattr(model, name)})
+    problem, whole = reference.build_on_rows(check_same_data(reference, model, X, y, sample_weight))
     W = weights_for(problem, model.coef_, model.intercept_)
     if W is None:
         raise InputError(f"coef_ has shape {model.coef_.shape}, which does not fit X and y.")
-    with twin.set_params(time_limit=None, verbose=0).start_run() as run:
+    with reference.set_params(time_limit=None, verbose=0).start_run() as run:
         best = solve(problem, whole, run, closer(model.tol), -1, WarmStart(W))
         return measure_against(best, problem, whole, W, model.tol, run)
 

@@ -17,7 +17,7 @@ from dualgap.estimators.inputs import class_weights
 from dualgap.estimators.linear.calibration import FOLD_TOL, Refit
 from dualgap.estimators.linear.scores import ScoreClassifier
 from dualgap.estimators.parameters import FLAG, RANDOM_STATE, RUN_RULES
-from dualgap.estimators.sharded import is_sharded, pose_on_shards
+from dualgap.estimators.sharded import build_on_shards, is_sharded
 from dualgap.problems.calibration.folds import Scorer
 from dualgap.problems.certificate import Status
 from dualgap.problems.linear.bounds import assess
@@ -34,21 +34,23 @@ LINEAR_RULES = RUN_RULES | {
     "random_state": RANDOM_STATE,
 }
 _NO_WEIGHTS = LinearModel(np.empty((1, 0)), np.zeros(1))
-_SCORES = 20_000_000  # rows × parts solved at once: Newton's method keeps some 60 bytes for each
+_SCORES = (
+    20_000_000  # rows × subproblems solved at once: Newton's method keeps some 60 bytes for each
+)
 
 
 class LinearEstimator(Estimator):
-    """An estimator that poses one linear `LinearProblem`."""
+    """An estimator that builds one `LinearProblem`."""
 
     tol_measure = "relative gap"
     model_: LinearModel
 
-    def pose(self, data: Data) -> tuple[LinearProblem, Floats]:
+    def build_problem(self, data: Data) -> tuple[LinearProblem, Floats]:
         """Return the problem that the parameters set for `data`, and each row's cost."""
         raise NotImplementedError
 
     def fit_data(self, data: Data, run: Run) -> None:
-        problem, whole = self.pose_on_rows(data)
+        problem, whole = self.build_on_rows(data)
         start = self._start(problem, whole)
         solution = _one_class_solution(problem, whole, self.tol, run) or solve(
             problem, whole, run, self.tol, self.max_iter, start
@@ -68,7 +70,7 @@ class LinearEstimator(Estimator):
 
     def fit_shards(self, data: Data, run: Run) -> None:
         """Fit to rows on a cluster: `data` is their summary from `estimators.sharded`."""
-        problem, shards = pose_on_shards(self, data)
+        problem, shards = build_on_shards(self, data)
         start = self._last_weights(problem) if self.warm_start else None
         solution = self.solve_blocks(problem, shards, shards.most_on_a_worker, run, start)
         self.adopt_solution(problem, solution, data.classes)
@@ -78,14 +80,14 @@ class LinearEstimator(Estimator):
     ) -> LinearSolution:
         """Solve by Newton's method from `W`, if any, with up to `rows` rows in one process."""
         limits, solutions = (self.tol, self.max_iter), []
-        for parts in spans(problem.shape[0], min(newton.group_size(problem), _SCORES // rows)):
-            start = None if W is None else W[parts]
-            solutions.append(newton.solve(problem.subset(parts), blocks, run, *limits, start))
+        for group in spans(problem.shape[0], min(newton.group_size(problem), _SCORES // rows)):
+            start = None if W is None else W[group]
+            solutions.append(newton.solve(problem.subset(group), blocks, run, *limits, start))
         return LinearSolution.join(solutions)
 
-    def pose_on_rows(self, data: Data) -> tuple[LinearProblem, StoredBlock]:
+    def build_on_rows(self, data: Data) -> tuple[LinearProblem, StoredBlock]:
         """Return the problem, and the rows as its solvers take them."""
-        problem, costs = self.pose(data)
+        problem, costs = self.build_problem(data)
         return problem, StoredBlock(data.X, data.y.astype(np.float64), costs)
 
     def adopt_solution(
@@ -114,17 +116,17 @@ class LinearEstimator(Estimator):
         return self.model_.scores(X)
 
     def _refit(self, data: Data, run: Run) -> Refit:
-        """Return a way to fit `data` roughly with other weights, starting from this model."""
+        """Return a way to fit `data` loosely with other weights, starting from this model."""
         settings = {"probability": False, "warm_start": True, "tol": max(self.tol, FOLD_TOL)}
         rows = None if is_sharded(data) else self.prepared(data, run).X
 
         def refit(fold: Data) -> Scorer:
-            twin = copy.copy(self).set_params(**settings)
+            fold_model = copy.copy(self).set_params(**settings)
             if rows is None:
-                twin.fit_shards(fold, run)
+                fold_model.fit_shards(fold, run)
             else:
-                twin.fit_data(replace(fold, X=rows), run)
-            return twin.model_.scores
+                fold_model.fit_data(replace(fold, X=rows), run)
+            return fold_model.model_.scores
 
         return refit
 
@@ -218,7 +220,7 @@ def weights_for(problem: LinearProblem, coef: Any, intercept: Any) -> Floats | N
     coef = np.atleast_2d(as_dense(coef))
     W = np.empty((len(coef), coef.shape[1] + 1))
     W[:, :-1], W[:, -1] = coef, intercept
-    parts, width, entries = problem.shape
+    subproblems, width, entries = problem.shape
     if width == 2 and len(W) == 1:
         W = np.vstack([-W, W]) / 2
-    return W.reshape(problem.shape) if W.shape == (parts * width, entries) else None
+    return W.reshape(problem.shape) if W.shape == (subproblems * width, entries) else None

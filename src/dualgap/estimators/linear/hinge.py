@@ -135,7 +135,7 @@ class HingeClassifier(LinearClassifier):
     ) -> None:
         self._keep_parameters(locals())
 
-    def pose(self, data: Data) -> tuple[LinearProblem, Floats]:
+    def build_problem(self, data: Data) -> tuple[LinearProblem, Floats]:
         penalty = named_penalty(self.penalty, self.reg, self.l1_ratio)
         penalised = self.fit_intercept and self.penalize_intercept and not penalty.is_void
         penalty = penalty._replace(
@@ -212,7 +212,7 @@ class HingeClassifier(LinearClassifier):
             self.__dict__.pop(name, None)
 
     def _descend(self, data: Data, run: Run, resume: bool, epochs: int) -> None:
-        problem, whole = self.pose_on_rows(data)
+        problem, whole = self.build_on_rows(data)
         seen, history = getattr(self, "t_", 0), getattr(self, "loss_history_", [])
         W = self._last_weights(problem) if resume else None
         W = np.zeros(problem.shape) if W is None else W
@@ -227,4 +227,4 @@ class HingeClassifier(LinearClassifier):
     def l1_threshold(self, data: Data, run: Run) -> float:
         """Return the `reg` below which L1 lets the first weight leave 0; 0 if none ever does."""
         share = named_penalty(self.penalty, 1, self.l1_ratio).l1
-        return l1_threshold(*self.pose_on_rows(data), run) / share if share > 0 else math.inf
+        return l1_threshold(*self.build_on_rows(data), run) / share if share > 0 else math.inf

@@ -109,7 +109,7 @@ class LinearSVC(LinearClassifier):
     ) -> None:
         self._keep_parameters(locals())
 
-    def pose(self, data: Data) -> tuple[LinearProblem, Floats]:
+    def build_problem(self, data: Data) -> tuple[LinearProblem, Floats]:
         classes, factors = len(data.classes), self._class_weights(data)
         joint, squared = self.multi_class == "crammer_singer", self.loss == "squared_hinge"
         l1, l2 = (1.0, 0.0) if self.penalty == "l1" and not joint else (0.0, 1.0)
@@ -131,7 +131,7 @@ class LinearSVC(LinearClassifier):
 
     def l1_threshold(self, data: Data, run: Run) -> float:
         """Return the `C` above which L1 lets a weight leave 0, or infinity if it never does."""
-        slope = l1_threshold(*self.pose_on_rows(data), run)
+        slope = l1_threshold(*self.build_on_rows(data), run)
         return self.C / slope if slope > 0 else np.inf
 
 

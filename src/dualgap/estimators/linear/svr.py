@@ -90,7 +90,7 @@ class LinearSVR(Regressor, LinearEstimator):
     ) -> None:
         self._keep_parameters(locals())
 
-    def pose(self, data: Data) -> tuple[LinearProblem, Floats]:
+    def build_problem(self, data: Data) -> tuple[LinearProblem, Floats]:
         loss = Loss.single(TUBE, self.epsilon, squared=self.loss != "epsilon_insensitive")
         penalised = self.fit_intercept and self.penalize_intercept
         penalty = Penalty(

@@ -22,7 +22,7 @@ def certify_nystroem(
     """Return how far `model` is from the best one on its own landmarks, for these rows."""
     check_is_fitted(model)
     data = check_same_data(model, model, X, y, sample_weight)
-    problem, whole = model.on_features().pose_on_rows(data)
+    problem, whole = model.on_features().build_on_rows(data)
     with start_run(model.n_jobs) as run:
         feature_map = FeatureMap(model.model_.kernel, model.components_)
         problem = problem._replace(features=feature_map.landmarks.count)

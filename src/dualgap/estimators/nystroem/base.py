@@ -17,7 +17,7 @@ from dualgap.estimators.kernel.choice import KERNEL_RULES, choose_kernel
 from dualgap.estimators.linear.base import LinearEstimator
 from dualgap.estimators.linear.calibration import FOLD_TOL, Refit
 from dualgap.estimators.nystroem.shards import shard_features, shard_variance
-from dualgap.estimators.sharded import is_sharded, pose_on_shards
+from dualgap.estimators.sharded import build_on_shards, is_sharded
 from dualgap.kernels.functions import KERNELS, Kernel
 from dualgap.problems.calibration.folds import Scorer
 from dualgap.problems.linear.losses import TUBE
@@ -55,7 +55,7 @@ class NystroemEstimator(Estimator):
         raise NotImplementedError
 
     def fit_data(self, data: Data, run: Run) -> None:
-        problem, whole = self.on_features().pose_on_rows(data)
+        problem, whole = self.on_features().build_on_rows(data)
         kernel, blocks = choose_kernel(self, data), MemoryBlocks(whole, 1, run)
         feature_map, start = self._prepare(problem, kernel, blocks, len(whole.y), run)
         features = self._features(feature_map, whole, run)
@@ -64,7 +64,7 @@ class NystroemEstimator(Estimator):
     def fit_shards(self, data: Data, run: Run) -> None:
         """Fit to rows on a cluster: `data` is their summary from `estimators.sharded`."""
         kernel = choose_kernel(self, data, shard_variance)
-        problem, shards = pose_on_shards(self.on_features(), data)
+        problem, shards = build_on_shards(self.on_features(), data)
         feature_map, start = self._prepare(problem, kernel, shards, shards.shape[0], run)
         rows = self._make_features(feature_map, shards)
         self._fit_features(data, problem, feature_map, shards, rows, start, run)
@@ -96,14 +96,18 @@ class NystroemEstimator(Estimator):
         model, linear = self.model_, self.on_features().set_params(tol=max(self.tol, FOLD_TOL))
         feature_map = FeatureMap(model.kernel, model.landmarks)
         if not is_sharded(data):
-            (whole,) = self._features(feature_map, linear.pose_on_rows(data)[1], run).blocks
+            (whole,) = self._features(feature_map, linear.build_on_rows(data)[1], run).blocks
 
         def refit(fold: Data) -> Scorer:
             if is_sharded(fold):
-                (problem, features), threads = pose_on_shards(linear, fold), 1
+                (problem, features), threads = build_on_shards(linear, fold), 1
                 rows = self._make_features(feature_map, features)
             else:
-                (problem, costs), rows, threads = linear.pose(fold), len(fold.y), run.threads
+                (problem, costs), rows, threads = (
+                    linear.build_problem(fold),
+                    len(fold.y),
+                    run.threads,
+                )
                 features = MemoryBlocks(whole._replace(costs=costs), 1, run)
             solution = _solve(linear, problem, feature_map, features, rows, model, run)
             return partial(feature_map.model(solution.weights).scores, n_jobs=threads)

@@ -14,6 +14,8 @@ from dualgap.solvers.linear.newton.curvature import LARGEST_FORMED
 
 _DENSITY = 0.25  # below which rows are faster to read as CSR
 _WORK_OF_A_BLOCK = 150_000  # what one more costs, in entries
+_HESSIAN_WORK = 0.008  # in an average Newton step, for each pair of a row's entries
+_HESSIAN_ENTRIES = 4_000_000  # that all blocks' Hessians may have, or as many as the rows have
 
 
 def fastest_form(X: Rows, run: Run) -> Rows:
@@ -55,9 +57,12 @@ def blocks_of(
     """Return `whole` in so many blocks that their overhead about equals the work of one."""
     subproblems, width, entries = problem.shape
     rows, stored = len(whole.y), whole.X.size
-    work = stored + 10 * rows * subproblems * width
-    count = min(math.sqrt(work / _WORK_OF_A_BLOCK), work / (80 * entries))
-    if with_hessians:  # every block returns its own, and together they must stay small
+    work, overhead = stored + 10 * rows * subproblems * width, _WORK_OF_A_BLOCK
+    most = work / (80 * entries)  # every block returns sums of the size of the weights
+    if with_hessians and (width * entries <= LARGEST_FORMED or problem.penalty.l1 > 0):
         hessians = subproblems * min(width * entries, LARGEST_FORMED) ** 2
-        count = min(count, 1 + work / 1e8 if subproblems >= 16 else max(stored / (8 * hessians), 2))
+        work += _HESSIAN_WORK * subproblems * width * stored * min(stored / rows, LARGEST_FORMED)
+        overhead += hessians
+        most = min(most, max(max(stored, _HESSIAN_ENTRIES) / hessians, 2))
+    count = min(1.2 * math.sqrt(work / overhead), most)
     return MemoryBlocks(whole, 2 ** int(math.log2(max(count, 1))), run)
