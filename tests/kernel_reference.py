@@ -123,3 +123,36 @@ def awkward_problem(seed):
         "coef0": float(rng.choice([0, 1, -1])),
     }
     return X, y, parameters
+
+
+def true_matrix(kernel, X):
+    X = np.asarray(X.toarray() if sp.issparse(X) else X, np.longdouble)
+    if kernel.name == "rbf":
+        return np.exp(-kernel.gamma * np.array([((X - row) ** 2).sum(axis=1) for row in X]))
+    products = X @ X.T
+    if kernel.name == "tanimoto":
+        union = products.diagonal() + products.diagonal()[:, None] - products
+        return np.divide(products, union, out=np.ones_like(union), where=union > 0)
+    inner = kernel.gamma * products + kernel.coef0
+    return {"linear": products, "poly": inner**kernel.degree, "sigmoid": np.tanh(inner)}[
+        kernel.name
+    ]
+
+
+def awkward_rows(random, rows):
+    """Groups of rows far from each other, codes for missing values, and repeated rows."""
+    features = random.choice([1, 3, 40])
+    X = random.normal(size=(rows, features)) * (random.random((rows, features)) < 0.7)
+    X += 10.0 ** random.integers(8) * random.integers(3, size=(rows, 1)) * (random.random() < 0.6)
+    X[random.random(rows) < random.choice([0, 0.2]), 0] = -9999
+    X[: rows // 10] = X[-(rows // 10) :]
+    return X
+
+
+def true_violation(model, X, y):
+    signs, beta = np.where(y, 1, -1), np.zeros(len(y), np.longdouble)
+    beta[model.support_] = model.dual_coef_[0]
+    gradient = signs - true_matrix(model.model_.kernel, X) @ beta
+    rises, falls = beta < np.maximum(0, model.C * signs), beta > np.minimum(0, model.C * signs)
+    offset = model.intercept_[0]
+    return gradient[rises].max(initial=offset) - gradient[falls].min(initial=offset)

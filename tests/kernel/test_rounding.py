@@ -5,6 +5,7 @@ import pytest
 import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
+from kernel_reference import awkward_rows, true_matrix, true_violation
 from numpy.testing import assert_allclose
 
 from dualgap import SVC, OneClassSVM
@@ -16,30 +17,6 @@ from dualgap.kernels.request import Request
 pytestmark = pytest.mark.skipif(
     np.finfo(np.longdouble).eps > 1e-18, reason="longdouble is no wider than float64 here"
 )
-
-
-def true_matrix(kernel, X):
-    X = np.asarray(X.toarray() if sp.issparse(X) else X, np.longdouble)
-    if kernel.name == "rbf":
-        return np.exp(-kernel.gamma * np.array([((X - row) ** 2).sum(axis=1) for row in X]))
-    products = X @ X.T
-    if kernel.name == "tanimoto":
-        union = products.diagonal() + products.diagonal()[:, None] - products
-        return np.divide(products, union, out=np.ones_like(union), where=union > 0)
-    inner = kernel.gamma * products + kernel.coef0
-    return {"linear": products, "poly": inner**kernel.degree, "sigmoid": np.tanh(inner)}[
-        kernel.name
-    ]
-
-
-def awkward_rows(random, rows):
-    """Groups of rows far from each other, codes for missing values, and repeated rows."""
-    features = random.choice([1, 3, 40])
-    X = random.normal(size=(rows, features)) * (random.random((rows, features)) < 0.7)
-    X += 10.0 ** random.integers(8) * random.integers(3, size=(rows, 1)) * (random.random() < 0.6)
-    X[random.random(rows) < random.choice([0, 0.2]), 0] = -9999
-    X[: rows // 10] = X[-(rows // 10) :]
-    return X
 
 
 @given(st.integers(0, 10**6))
@@ -56,15 +33,6 @@ def test_products_are_within_their_bound(name, dtype, seed):
     request = Request.of(rows, rows)._replace(is_symmetric=seed % 3 == 0)
     values, errors = operator.matvec(request, weights, Run())
     assert (abs(values - true_matrix(kernel, X) @ weights) <= errors).all()
-
-
-def true_violation(model, X, y):
-    signs, beta = np.where(y, 1, -1), np.zeros(len(y), np.longdouble)
-    beta[model.support_] = model.dual_coef_[0]
-    gradient = signs - true_matrix(model.model_.kernel, X) @ beta
-    rises, falls = beta < np.maximum(0, model.C * signs), beta > np.minimum(0, model.C * signs)
-    offset = model.intercept_[0]
-    return gradient[rises].max(initial=offset) - gradient[falls].min(initial=offset)
 
 
 @pytest.mark.parametrize("distance", [1e3, 1e6, 1e9])

@@ -1,4 +1,7 @@
-"""Prediction on Dask collections, which stays lazy. Dask is imported only once one is passed."""
+"""Rows that lie elsewhere: Dask's collections, and the arrays of other devices.
+
+A prediction stays where its rows are. Neither library is imported until its array is passed.
+"""
 
 import copy
 from collections.abc import Callable
@@ -6,8 +9,10 @@ from functools import wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from sklearn import get_config
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from dualgap.core.devices import DeviceRows
 from dualgap.core.errors import InputError
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -16,6 +21,19 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 def is_dask(X: Any) -> bool:
     """Tell whether `X` is one of Dask's collections."""
     return type(X) is not np.ndarray and type(X).__module__.startswith("dask.")
+
+
+def is_on_device(X: Any) -> bool:
+    """Tell whether `X` is another library's array, and scikit-learn is set to dispatch to it."""
+    is_foreign = not isinstance(X, np.ndarray) and hasattr(X, "__dlpack__")
+    is_array = is_foreign and (hasattr(X, "device") or hasattr(X, "__array_namespace__"))
+    return is_array and get_config()["array_api_dispatch"]
+
+
+def on_host(X: Any) -> Any:
+    """Return `X`, as a NumPy array if it is on a device."""
+    X = DeviceRows.of(X) if is_on_device(X) else X
+    return X.on_host() if isinstance(X, DeviceRows) else X
 
 
 def aligned(*values: Any) -> tuple[Any, ...]:
@@ -39,12 +57,18 @@ def computed(*values: Any) -> tuple[Any, ...]:
     return dask.compute(*values, traverse=False)
 
 
-def deferred_on_dask(method: Method) -> Method:
-    """Make a method of rows return a Dask array for Dask rows, with one task for each chunk."""
+def follows_rows(method: Method) -> Method:
+    """Make a method of rows return a lazy Dask array for Dask's, and a device's for a device's."""
 
     @wraps(method)
     def dispatch(estimator: Any, X: Any) -> Any:
-        return _defer(estimator, method.__name__, X) if is_dask(X) else method(estimator, X)
+        if is_dask(X):
+            return _defer(estimator, method.__name__, X)
+        if not is_on_device(X):
+            return method(estimator, X)
+        rows = DeviceRows.of(X)
+        result = method(estimator, rows)
+        return rows.device.put(result) if result.dtype.kind in "biuf" else result  # not text
 
     return cast(Method, dispatch)
 

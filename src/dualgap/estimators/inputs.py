@@ -16,7 +16,9 @@ from sklearn.utils.validation import assert_all_finite, check_array, validate_da
 
 from dualgap.core.arrays import Floats, Rows
 from dualgap.core.data import Data
+from dualgap.core.devices import DeviceRows
 from dualgap.core.errors import InputError
+from dualgap.estimators.deferred import on_host
 
 _FLOATS = (np.float64, np.float32)
 _ROW_CHECKS = {"accept_sparse": "csr", "dtype": _FLOATS}
@@ -26,6 +28,7 @@ _SMALL_FRAME = 10**5  # entries; a larger data frame may be sparse, and its chec
 
 def check_rows(estimator: BaseEstimator, X: Any, *, reset: bool = False) -> Rows:
     """Return `X` as finite float rows, like those seen in `fit` unless `reset` records them."""
+    X = on_host(X)
     rows, names = X, None
     is_frame = hasattr(X, "iloc") and hasattr(X, "to_numpy") and X.ndim == 2
     if is_frame and not reset and X.size < _SMALL_FRAME:
@@ -40,6 +43,12 @@ def check_rows(estimator: BaseEstimator, X: Any, *, reset: bool = False) -> Rows
     return _tidy(validate_data(estimator, X, reset=reset, **_ROW_CHECKS))
 
 
+def check_device_rows(estimator: BaseEstimator, X: DeviceRows) -> DeviceRows:
+    """Do `check_rows` for a fitted `estimator`, and leave the rows on their device."""
+    floats = [X.device.widest, X.device.xp.float32]
+    return DeviceRows(validate_data(estimator, X.array, reset=False, dtype=floats), X.device)
+
+
 def check_data(
     estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, *, reset: bool = True
 ) -> Data:
@@ -48,6 +57,7 @@ def check_data(
     A class whose rows all have weight 0 is left out of `classes`, as if the rows were removed.
     Where that would leave one class, an estimator that `fits_one_class` keeps them all.
     """
+    X, y, sample_weight = on_host(X), on_host(y), on_host(sample_weight)
     real = isinstance(estimator, RegressorMixin)
     if not (real or isinstance(estimator, ClassifierMixin)):
         X = check_rows(estimator, X, reset=reset)

@@ -7,10 +7,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from dualgap.core.arrays import Floats, Indices, Rows, as_dense
+from dualgap.core.devices import DeviceRows
 from dualgap.core.lazy import lazy
 from dualgap.core.run import Run, start_run
 from dualgap.kernels.backends import kernel_operator
-from dualgap.kernels.backends.encoding import Points, renumbered, used_features
+from dualgap.kernels.backends.device import on_device
+from dualgap.kernels.backends.encoding import renumbered, used_features
 from dualgap.kernels.backends.function import FunctionOperator
 from dualgap.kernels.backends.points import PointsOperator
 from dualgap.kernels.functions import Kernel
@@ -37,7 +39,8 @@ class Expansion:
         self.runs, self.bounds = runs, np.append(0, runs.cumsum(dtype=np.int64))
         values = len(runs) * len(weights)
         self.cost = operator.size * (operator.cost + len(weights) / 25) + 5 * values
-        strips = max(int(_BATCH_WORK / self.cost) // 64, 2)
+        work = _BATCH_WORK + 50 * operator.overhead * len(runs)
+        strips = max(int(work / self.cost) // 64, 2)
         self.batch = max(min(64 * strips, _BATCH_VALUES // values), 1)
 
     @classmethod
@@ -71,7 +74,7 @@ class BoundedExpansion(Expansion):
 
     def bounded_sums(self, X: Rows) -> tuple[Floats, Floats]:
         """Return the sums, and as rows × runs how far off each may be."""
-        points = Points.of(X, self.operator.points.encoding, Run())
+        points = self.operator.measured(X)
         sums = self.operator.expand_points(points, self.weights, self.bounds).T
         scales = self.operator.rounding.scales(points.norms)
         return sums[:, :, :-1], scales[:, None] * (sums[:, :, -1] + self._underflow)
@@ -107,6 +110,19 @@ class LinearExpansion:
 
     def in_float32(self, rows: int) -> None:
         """Return nothing: reading the rows is the whole cost."""
+
+
+def placed(
+    expansion: Expansion | LinearExpansion, X: Rows
+) -> tuple[Expansion | LinearExpansion, Rows]:
+    """Return `expansion` and `X` in one place: on the device of `X` if it can, else on the host."""
+    if not isinstance(X, DeviceRows):
+        return expansion, X
+    if isinstance(expansion, Expansion):
+        operator = on_device(expansion.operator, X.device)
+        if operator is not expansion.operator:
+            return Expansion(operator, expansion.weights, expansion.runs), X
+    return expansion, X.on_host()
 
 
 def map_batches(

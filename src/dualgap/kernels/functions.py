@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dualgap.core.arrays import Floats
 from dualgap.core.errors import InputError
 
 PLAIN, GAUSSIAN, POLYNOMIAL, SIGMOID, TANIMOTO = range(5)
@@ -37,28 +36,26 @@ class Formula(NamedTuple):
     degree: int = 1
     coef0: float = 0.0
 
-    def apply(self, products: Floats, left: Floats, right: Floats) -> Floats:
-        """Turn `products` into kernel values in place, given the rows' half squared norms.
+    def apply(self, products: Any, left: Any, right: Any, xp: Any = np) -> Any:
+        """Return the kernel values of `products`, which it overwrites, given half squared norms.
 
-        This is the form for arrays. `loops.source.finish_row` is the compiled one.
+        This is the form for arrays, of any Array API namespace `xp`. `loops.source.finish_row` is
+        the compiled one.
         """
         if self.kind == GAUSSIAN:
             products -= left
             products -= right
-            np.exp2(products, out=products)
-        elif self.kind == POLYNOMIAL:
-            base = products + self.coef0
-            products[:] = base if self.degree else 1
-            with np.errstate(over="ignore"):
-                for bit in f"{self.degree:b}"[1:]:  # several times faster than `**`
-                    products *= products
-                    if bit == "1":
-                        products *= base
-        elif self.kind == SIGMOID:
-            np.tanh(products + self.coef0, out=products)
-        elif self.kind == TANIMOTO:
+            return 2.0**products
+        if self.kind == POLYNOMIAL:
+            products += self.coef0
+            return products**self.degree
+        if self.kind == SIGMOID:
+            products += self.coef0
+            return xp.tanh(products)
+        if self.kind == TANIMOTO:
             union = 2 * (left + right) - products
-            products[:] = np.divide(products, union, out=np.ones_like(union), where=union > 0)
+            is_empty = xp.astype(union <= 0, union.dtype)  # two rows of zeros are alike
+            return (products + is_empty) / (union + is_empty)
         return products
 
 

@@ -40,6 +40,7 @@ class KernelOperator:
     size : the number of rows
     dtype : the precision of the entries
     cost : about the nanoseconds that an entry takes, among many
+    overhead : about the nanoseconds that a call takes besides, on another device or machine
     error_scales : see `rounding`
     """
 
@@ -48,6 +49,7 @@ class KernelOperator:
     cost: float
     diagonal: Floats
     error_scales: Floats
+    overhead = 0.0
     n_features = 0
     has_float32 = False
     is_linear = False

@@ -1,5 +1,7 @@
 """Which entries of a kernel matrix are wanted: for products, or to be written to a table."""
 
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,6 +36,13 @@ class Request(NamedTuple):
         if len(self.row_bounds) == 2:
             return len(self.rows) * len(self.columns)
         return int(_sizes(self.row_bounds) @ _sizes(self.column_bounds))
+
+    def segments(self) -> Iterator[tuple[slice, slice]]:
+        """Yield the span of `rows` and the span of `columns` of each product."""
+        for rows, columns in zip(
+            pairwise(self.row_bounds), pairwise(self.column_bounds), strict=True
+        ):
+            yield slice(*rows), slice(*columns)
 
     def totals(self, terms: Floats) -> Floats:
         """Return for each row the sum of `terms` over the columns of its segment."""

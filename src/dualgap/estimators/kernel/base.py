@@ -9,11 +9,15 @@ from sklearn.utils import Tags
 
 from dualgap.core.arrays import Floats, Indices, Rows, as_dense
 from dualgap.core.data import Data
+from dualgap.core.devices import DeviceRows
 from dualgap.core.errors import InputError
 from dualgap.core.run import Run
 from dualgap.estimators import parameters as rule
 from dualgap.estimators.base import Estimator
+from dualgap.estimators.deferred import is_on_device, on_host
+from dualgap.estimators.inputs import check_data, check_device_rows
 from dualgap.estimators.kernel.choice import KERNEL_RULES, are_objects, as_given, choose_kernel
+from dualgap.kernels.backends.device import on_device
 from dualgap.kernels.functions import Kernel
 from dualgap.kernels.operator import KernelOperator
 from dualgap.kernels.precomputed import refuse_sparse
@@ -62,7 +66,17 @@ class KernelEstimator(Estimator):
             # Strings, graphs, data frames: the kernel gets them whole, as from scikit-learn.
             self.adopt(objects_=X)
             X = as_dense(self.kernel(X, X))
+        elif is_on_device(X):
+            return self._fit_on_device(DeviceRows.of(X), y, sample_weight)
         return super()._fit_input(X, y, sample_weight)
+
+    def _fit_on_device(self, X: DeviceRows, y: Any, sample_weight: Any) -> Data:
+        data = check_data(self, X, y, sample_weight)
+        with self.start_run() as run:
+            kernel = choose_kernel(self, data)
+            operator = on_device(training_operator(kernel, data.X, run), X.device, X)
+            self.fit_operator(data, kernel, operator, run)
+        return data
 
     def fit_data(self, data: Data, run: Run) -> None:
         kernel = choose_kernel(self, data)
@@ -126,9 +140,11 @@ class KernelEstimator(Estimator):
 
     def _rows_to_predict(self, X: Any) -> Rows:
         if "objects_" in vars(self):
-            X = as_dense(self.kernel(X, self.objects_))
+            X = as_dense(self.kernel(X.array if isinstance(X, DeviceRows) else X, self.objects_))
         elif self._model.kernel.function is not None:
-            return as_given(X)
+            return as_given(on_host(X))
+        elif isinstance(X, DeviceRows):
+            return check_device_rows(self, X)
         X = super()._rows_to_predict(X)
         if self.model_.kernel.name == "precomputed":
             refuse_sparse(X)

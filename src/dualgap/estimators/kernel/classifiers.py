@@ -11,7 +11,7 @@ from dualgap.core.arrays import Floats
 from dualgap.core.data import Data
 from dualgap.core.errors import InputError
 from dualgap.estimators import parameters as rule
-from dualgap.estimators.deferred import deferred_on_dask
+from dualgap.estimators.deferred import follows_rows
 from dualgap.estimators.inputs import class_weights
 from dualgap.estimators.kernel.base import COST, NU, SHARED_RULES, USE_A_FINITE_C, KernelEstimator
 from dualgap.estimators.kernel.docs import with_shared_docs
@@ -46,13 +46,13 @@ class InseparableClassesError(InputError):
 class KernelClassifier(Classifier, KernelEstimator):
     """What `SVC` and `NuSVC` share."""
 
-    @deferred_on_dask
+    @follows_rows
     def predict(self, X: Any) -> np.ndarray:
         """Return the class of each row of `X`."""
         X = self._rows_to_predict(X)
         return self.classes_.take(self.model_.winners(X, self.n_jobs, self.break_ties))
 
-    @deferred_on_dask
+    @follows_rows
     def decision_function(self, X: Any) -> Floats:
         """Return the float64 scores of each row of `X`.
 
@@ -67,7 +67,7 @@ class KernelClassifier(Classifier, KernelEstimator):
         return self.model_.map_pairwise(X, self.n_jobs, class_scores)
 
     @available_if(has_probabilities)
-    @deferred_on_dask
+    @follows_rows
     def predict_proba(self, X: Any) -> Floats:
         """Return each class's probability for each row of `X`.
 
@@ -87,6 +87,7 @@ class KernelClassifier(Classifier, KernelEstimator):
         return probabilities(pairwise, self.probA_, self.probB_, break_ties)
 
     @available_if(has_probabilities)
+    @follows_rows
     def predict_log_proba(self, X: Any) -> Floats:
         """Return the logarithm of `predict_proba`."""
         return np.log(self.predict_proba(X))

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from dualgap.core.arrays import Floats, Indices
-from dualgap.estimators.deferred import deferred_on_dask
+from dualgap.estimators.deferred import follows_rows
 from dualgap.estimators.kernel.base import NU, SHARED_RULES, KernelEstimator
 from dualgap.estimators.kernel.docs import with_shared_docs
 from dualgap.problems.kernel.qp import Formulation
@@ -57,17 +57,18 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
         """Fit the boundary to the rows `X`, and certify it. `y` is ignored."""
         return super().fit(X, y, sample_weight)
 
-    @deferred_on_dask
+    @follows_rows
     def decision_function(self, X: Any) -> Floats:
         """Return a score for each row of `X`, which is negative for an outlier."""
         X = self._rows_to_predict(X)
         return self.model_.values(X, self.n_jobs)[:, 0]
 
+    @follows_rows
     def score_samples(self, X: Any) -> Floats:
         """Return `decision_function` without its offset."""
         return self.decision_function(X) + self.offset_
 
-    @deferred_on_dask
+    @follows_rows
     def predict(self, X: Any) -> Indices:
         """Return −1 for each row of `X` that is an outlier, and +1 for the others."""
         return np.where(self.decision_function(X) < 0, -1, 1)

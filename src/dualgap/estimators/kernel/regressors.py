@@ -6,7 +6,7 @@ from dualgap.core.arrays import Floats
 from dualgap.core.data import Data
 from dualgap.core.errors import InputError, warn
 from dualgap.estimators import parameters as rule
-from dualgap.estimators.deferred import deferred_on_dask
+from dualgap.estimators.deferred import follows_rows
 from dualgap.estimators.kernel.base import COST, NU, SHARED_RULES, USE_A_FINITE_C, KernelEstimator
 from dualgap.estimators.kernel.docs import with_shared_docs
 from dualgap.estimators.mixins import Regressor
@@ -16,7 +16,7 @@ from dualgap.problems.kernel.qp import Formulation
 class KernelRegressor(Regressor, KernelEstimator):
     """What `SVR` and `NuSVR` share."""
 
-    @deferred_on_dask
+    @follows_rows
     def predict(self, X: Any) -> Floats:
         """Return the prediction for each row of `X`."""
         X = self._rows_to_predict(X)

@@ -14,7 +14,7 @@ from dualgap.core.data import Data
 from dualgap.core.errors import warn
 from dualgap.core.run import Run
 from dualgap.estimators.base import Estimator
-from dualgap.estimators.deferred import deferred_on_dask
+from dualgap.estimators.deferred import follows_rows
 from dualgap.estimators.inputs import class_weights
 from dualgap.estimators.linear.calibration import folds_in_memory, folds_on_shards, held_out_scores
 from dualgap.estimators.mixins import Classifier, has_probabilities
@@ -58,7 +58,7 @@ class ScoreClassifier(Classifier, Estimator):
                 "be too confident. Raise time_limit."
             )
 
-    @deferred_on_dask
+    @follows_rows
     def decision_function(self, X: Any) -> Floats:
         """Return each class's score, or with two classes the lead of `classes_[1]`.
 
@@ -73,7 +73,7 @@ class ScoreClassifier(Classifier, Estimator):
         scores = self._scores(self._rows_to_predict(X))
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
-    @deferred_on_dask
+    @follows_rows
     def predict(self, X: Any) -> np.ndarray:
         """Return the class with the highest score.
 
@@ -89,7 +89,7 @@ class ScoreClassifier(Classifier, Estimator):
         return np.take(self.classes_, winners(scores))
 
     @available_if(has_probabilities)
-    @deferred_on_dask
+    @follows_rows
     def predict_proba(self, X: Any) -> Floats:
         """Return each class's probability.
 
@@ -109,6 +109,7 @@ class ScoreClassifier(Classifier, Estimator):
         return self.calibration_.probabilities(self._scores(rows))
 
     @available_if(has_probabilities)
+    @follows_rows
     def predict_log_proba(self, X: Any) -> Floats:
         """Return the logarithm of `predict_proba`."""
         return np.log(self.predict_proba(X))

@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from dualgap.core.arrays import Floats
 from dualgap.core.data import Data
-from dualgap.estimators.deferred import deferred_on_dask
+from dualgap.estimators.deferred import follows_rows
 from dualgap.estimators.linear.base import LINEAR_RULES, LinearEstimator
 from dualgap.estimators.mixins import Regressor
 from dualgap.estimators.parameters import FLAG, NON_NEGATIVE, POSITIVE, one_of
@@ -99,7 +99,7 @@ class LinearSVR(Regressor, LinearEstimator):
         problem = LinearProblem(loss, penalty, data.X.shape[1], bool(self.fit_intercept))
         return problem, float(self.C) * data.weights
 
-    @deferred_on_dask
+    @follows_rows
     def predict(self, X: Any) -> Floats:
         """Return `X @ coef_ + intercept_`.
 

@@ -3,7 +3,7 @@
 from typing import Any, ClassVar
 
 from dualgap.core.arrays import Floats
-from dualgap.estimators.deferred import deferred_on_dask
+from dualgap.estimators.deferred import follows_rows
 from dualgap.estimators.linear import LinearSVR
 from dualgap.estimators.mixins import Regressor
 from dualgap.estimators.nystroem.base import NYSTROEM_RULES, NystroemEstimator
@@ -79,7 +79,7 @@ class NystroemSVR(Regressor, NystroemEstimator):
         shared = {name: getattr(self, name) for name in ("C", "epsilon", "tol", "max_iter")}
         return LinearSVR(loss="squared_epsilon_insensitive", **shared)
 
-    @deferred_on_dask
+    @follows_rows
     def predict(self, X: Any) -> Floats:
         """Return `f(x) + b` for each row of `X`.
 

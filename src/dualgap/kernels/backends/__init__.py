@@ -1,4 +1,4 @@
-"""The back ends of `KernelOperator`: points, a table, or a function."""
+"""The back ends of `KernelOperator`: points, a table, a function, or points on a device."""
 
 import threading
 from collections.abc import Callable

@@ -77,7 +77,11 @@ class PointsOperator(KernelOperator):
         return self._products(left, right, request, weights, self._depth, run)
 
     def expand(self, X: Rows, weights: Floats, bounds: Indices) -> Floats:
-        return self.expand_points(Points.of(X, self.points.encoding, _ALONE), weights, bounds)
+        return self.expand_points(self.measured(X), weights, bounds)
+
+    def measured(self, X: Rows) -> Points:
+        """Return the new rows `X` as points like this operator's."""
+        return Points.of(X, self.points.encoding, _ALONE)
 
     def expand_points(self, new: Points, weights: Floats, bounds: Indices) -> Floats:
         """Do `expand` for rows that have been measured."""
@@ -89,7 +93,7 @@ class PointsOperator(KernelOperator):
         return sums.reshape(len(weights), -1, count)
 
     def against(self, X: Rows) -> Floats:
-        left = Points.of(X, self.points.encoding, _ALONE).source(self.dtype, _ALONE)
+        left = self.measured(X).source(self.dtype, _ALONE)
         right, columns = self._encoded(self._everyone, _ALONE)
         table = np.empty((X.shape[0], self.size), self.dtype)
         self._write(left, right, Placement(np.arange(len(table)), columns), table, _ALONE)

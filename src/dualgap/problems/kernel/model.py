@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from dualgap.core.arrays import Floats, Indices, Rows
 from dualgap.core.lazy import lazy
-from dualgap.kernels.expansion import Expansion, LinearExpansion, map_batches
+from dualgap.kernels.expansion import Expansion, LinearExpansion, map_batches, placed
 from dualgap.kernels.functions import Kernel, KernelOverflowError
 from dualgap.problems.kernel.builders import class_pairs
 
@@ -52,7 +52,8 @@ class KernelModel:
 
     def winners(self, X: Rows, n_jobs: int | None, break_ties: bool) -> Indices:
         """Return the class that wins each row's vote, using float32 where that cannot change it."""
-        if (bounded := self._expansion.in_float32(X.shape[0])) is None:
+        expansion, X = placed(self._expansion, X)
+        if (bounded := expansion.in_float32(X.shape[0])) is None:
             return self._exact_winners(X, n_jobs, break_ties)
 
         def sure_winners(rows: Rows) -> Indices:
@@ -93,7 +94,7 @@ class KernelModel:
         return self.map_pairwise(X, n_jobs, lambda pairwise: vote(pairwise, break_ties))
 
     def _map_sums(self, X: Rows, n_jobs: int | None, function: Callable[[Floats], Any]) -> Any:
-        expansion = self._expansion
+        expansion, X = placed(self._expansion, X)
 
         def on_batch(rows: Rows) -> Any:
             with np.errstate(over="ignore", invalid="ignore"):
