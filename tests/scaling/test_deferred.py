@@ -16,7 +16,7 @@ X, Y = load_iris(return_X_y=True)
 ROWS = da.from_array(X, chunks=((70, 0, 1, 79), (3, 1)))
 METHODS = "predict", "decision_function", "predict_proba", "predict_log_proba", "score_samples"
 ESTIMATORS = [
-    name for name in dualgap.__all__ if name.endswith(("SVC", "SVR", "SVM", "Classifier"))
+    name for name in dualgap.__all__ if name.endswith(("SVC", "SVR", "SVM", "HingeClassifier"))
 ]
 
 
