@@ -51,7 +51,6 @@ def test_the_bound_holds_on_any_row_and_is_the_distance(
     small = compress(model, form(rows[:given_rows]), count)
     report = small.compression_
     assert report.vectors == len(small.support_) <= count
-    assert_array_equal(as_dense(small.support_vectors_), as_dense(form(rows))[small.support_])
 
     def gram(A):
         A = as_dense(A).astype(float)
@@ -61,10 +60,9 @@ def test_the_bound_holds_on_any_row_and_is_the_distance(
     moved = values(small, new) - values(model, new) - report.intercept_changes
     assert (abs(moved) <= np.sqrt(gram(new).diagonal())[:, None] * report.distances + 1e-9).all()
 
-    change = -as_dense(model.model_.coefficients)
-    kept = [model.support_.tolist().index(row) for row in small.support_]
-    change[:, kept] += as_dense(small.model_.coefficients)
-    squares = ((change @ gram(model.support_vectors_)) * change).sum(axis=1)
+    change = np.hstack([as_dense(small.model_.coefficients), -as_dense(model.model_.coefficients)])
+    vectors = np.vstack([as_dense(each.support_vectors_) for each in (small, model)])
+    squares = ((change @ gram(vectors)) * change).sum(axis=1)
     assert_allclose(report.distances**2, squares, rtol=1e-3, atol=1e-9 * (change**2).sum())
 
 
@@ -98,12 +96,21 @@ def test_many_classes_keep_their_accuracy_on_any_threads_and_export():
     assert len(compress(compress(small, rows, 3), rows, 2).support_) == 2
 
 
+def test_moving_the_vectors_of_dense_wide_rows_halves_the_distance():
+    rows, y = load_digits(return_X_y=True)
+    forms = rows, sp.csr_array(rows)
+    moved, kept = (compress(SVC().fit(form, y % 2), form, 40) for form in forms)
+    assert moved.compression_.distances < kept.compression_.distances / 2
+    assert_array_equal(kept.support_vectors_.toarray(), rows[kept.support_])
+
+
 def test_it_has_no_certificate_until_it_is_fitted_again():
     model = SVC(warm_start=True).fit(X, Y)
     small = compress(model, X, 20)
     assert hasattr(model, "certificate_")
     assert not hasattr(small, "certificate_")
-    assert dualgap.certify(small, X, Y).status == "unconverged"
+    with pytest.raises(ValueError, match="Certify its original"):
+        dualgap.certify(small, X, Y)
     assert small.fit(X, Y).certificate_.primal == pytest.approx(model.certificate_.primal, 1e-3)
     assert not hasattr(small, "compression_")
 
@@ -113,7 +120,7 @@ def test_it_has_no_certificate_until_it_is_fitted_again():
 def test_a_model_that_is_small_enough_is_unchanged(model):
     small = compress(model.fit(X, Y), X, len(X))
     assert_array_equal(values(small, NEW), values(model, NEW))
-    assert not small.compression_.distances.any()
+    assert small.compression_.distances < 1e-3
 
 
 def test_a_search_of_pipelines_and_a_model_of_a_table():

@@ -1,10 +1,8 @@
 """`compress`: a kernel model on far fewer support vectors."""
 
 import copy
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from sklearn.base import is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
@@ -15,7 +13,7 @@ from dualgap.estimators import parameters as rule
 from dualgap.estimators.deferred import computed
 from dualgap.estimators.inputs import check_rows
 from dualgap.estimators.kernel.base import KernelEstimator
-from dualgap.problems.compression.functions import on_vectors
+from dualgap.problems.compression.functions import difference
 from dualgap.problems.compression.reduced_set import reduce_model
 from dualgap.problems.compression.report import Compression, largest_value, norm_bounds
 from dualgap.tables.model import BaseTableModel, Head, of_heads
@@ -41,7 +39,8 @@ def compress(model: Any, X: Any, n_vectors: int) -> Any:
     Returns
     -------
     estimator
-        Of the same kind as `model`.
+        Of the same kind as `model`. With an RBF kernel and dense rows, its vectors may have moved
+        from the training rows that `support_` names.
 
     Examples
     --------
@@ -94,22 +93,15 @@ def _compressed(estimator: KernelEstimator, X: Any, count: int) -> KernelEstimat
     original, rows = estimator.model_, check_rows(estimator, X)
     has_labels = not is_regressor(estimator)
     with start_run(estimator.n_jobs) as run:
-        reduced = original
-        if count < len(original.support):
-            reduced = reduce_model(original, rows, count, has_labels, run)
-        change = replace(
-            original,
-            dual_coef=reduced.dual_coef - original.dual_coef,
-            intercept=reduced.intercept - original.intercept,
-        )
+        reduced = reduce_model(original, rows, count, has_labels, run)
+        change = difference(reduced, original)
         distances, largest_change = norm_bounds(change, run), largest_value(change, rows, run)
-    kept = np.flatnonzero(reduced.dual_coef.any(axis=0))
-    small = copy.copy(estimator).adopt(model_=on_vectors(reduced, kept))
+    small = copy.copy(estimator).adopt(model_=reduced)
     vars(small).pop("certificate_", None)
     changed = int((small.predict(X) != estimator.predict(X)).sum()) if has_labels else None
     report = Compression(
         original_vectors=len(original.support),
-        vectors=len(kept),
+        vectors=len(reduced.support),
         distances=distances,
         intercept_changes=change.intercept,
         rows=rows.shape[0],

@@ -58,6 +58,11 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
                 )
         X = model[:-1].transform(X) if len(model) > 1 else X
         return certify(model[-1], X, y, sample_weight)
+    if hasattr(model, "compression_"):
+        raise InputError(
+            "A compressed model is no optimum, so it has no certificate. Certify its original; "
+            "compression_ bounds the distance between the two."
+        )
     if isinstance(model, NystroemEstimator):
         return certify_nystroem(model, X, y, sample_weight)
     for ancestor in type(model).__mro__:

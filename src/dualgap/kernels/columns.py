@@ -89,6 +89,10 @@ class Columns:
         total -= self._sum(term, np.flatnonzero(amounts < 0), step, (size, size))
         return total
 
+    def add_up(self, term: Callable[[Indices], Floats], shape: tuple[int, int]) -> Floats:
+        """Return the sum of `term` over all rows, which it gets a tile at a time."""
+        return self._sum(term, np.arange(self.X.shape[0]), self.step, shape)
+
     def _sum(
         self, term: Callable[[Indices], Floats], rows: Indices, step: int, shape: tuple[int, int]
     ) -> Floats:

@@ -1,1 +1,1 @@
-"""A kernel model on a subset of its support vectors, and how far that is from the original."""
+"""A kernel model on fewer vectors, and how far that is from the original."""

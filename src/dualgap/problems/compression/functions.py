@@ -1,13 +1,17 @@
-"""A kernel model's functions, one at a time, and the model on some of its vectors."""
+"""Parts of a kernel model, and the difference of two."""
 
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from dualgap.core.arrays import Indices
 from dualgap.problems.kernel.builders import class_pairs
 from dualgap.problems.kernel.model import KernelModel
+
+KEPT_BYTES = 2**28
+"""Of kernel values that are read twice. Any more are computed again."""
 
 
 class Places(NamedTuple):
@@ -46,4 +50,18 @@ def on_vectors(model: KernelModel, kept: Indices) -> KernelModel:
         vectors=model.vectors[kept],
         counts=counts.astype(model.counts.dtype),
         dual_coef=model.dual_coef.take(kept, axis=1),
+    )
+
+
+def difference(model: KernelModel, other: KernelModel) -> KernelModel:
+    """Return the model whose functions are those of `model` less those of `other`."""
+    order = np.append(model.vector_classes, other.vector_classes).argsort(kind="stable")
+    both = model.vectors, other.vectors
+    return KernelModel(
+        model.kernel,
+        support=np.append(model.support, other.support)[order],
+        vectors=(sp.vstack(both, "csr") if sp.issparse(both[0]) else np.vstack(both))[order],
+        counts=model.counts + other.counts,
+        dual_coef=np.hstack([model.dual_coef, -other.dual_coef]).take(order, axis=1),
+        intercept=model.intercept - other.intercept,
     )
