@@ -104,7 +104,7 @@ class LinearEstimator(Estimator):
             W = W[1:] - W[:1]
         loss = float(solution.losses.sum())
         self.adopt(
-            model_=LinearModel(np.ascontiguousarray(W[:, :-1]), W[:, -1].copy()),
+            model_=LinearModel(W[:, :-1].copy("F"), W[:, -1].copy()),
             certificate_=solution.certificate,
             n_iter_=int(solution.iterations),
             data_loss_=loss,

@@ -131,7 +131,7 @@ class Descent:
     def _iterate(self, budget: float) -> tuple[Bounds, Status]:
         """Alternate sweeps and evaluations. Return the bounds, and what stopped any short."""
         run, tol, max_iter, count = self.task.run, self.task.tol, self.task.max_iter, len(self.W)
-        live, solved, aims = np.ones(count, bool), np.zeros(count, bool), np.full(count, tol / 2)
+        live, solved, aims = np.ones(count, bool), np.zeros(count, bool), np.full(count, 0.8 * tol)
         gaps: Floats = np.ones(count)
         scores, bounds = self.duals, None  # any scores do while the threshold is infinite
         history = [_Round(np.zeros(count), gaps, np.zeros(count))]
@@ -185,7 +185,7 @@ class Descent:
         status = SweepStatus(count, threshold, done, sweeps, last.age)
         longest = _LONGEST_ROUND * (self.sweep_work + _EVALUATION)
         # Wide rows hardly interact, so few that are shrunk away need to return.
-        shortest = 5 if self.task.problem.features > len(rows.y) else 2
+        shortest = 12 if self.task.problem.features > len(rows.y) else 2
         end = done + max(shortest * self.sweep_work, 2 * _EVALUATION, min(done, longest))
         # On few rows, activating them all again costs less than returning to evaluate the gap.
         rechecks_all = self.sweep_work < _EVALUATION / 3
@@ -198,7 +198,7 @@ class Descent:
             status = sweep_until(rows, loss, self.penalty, state, status, goal)
             is_spent = status.n_swept == 0 and (status.sweeps_left == 0 or status.work >= end)
             is_over = is_spent or run.out_of_time()
-        evaluation = int(0.3 * self.sweep_work + _EVALUATION / len(self.W))
+        evaluation = int(0.5 * self.sweep_work + _EVALUATION / len(self.W))
         self.statuses[p] = status._replace(work=status.work + evaluation)
         return status.is_solved
 
