@@ -1,5 +1,6 @@
 """Threads and time limits."""
 
+import threading
 import time
 from dataclasses import replace
 
@@ -33,6 +34,18 @@ def test_sixteen_threads_give_the_model_of_one(model, form, first, methods_run):
     assert methods_run[0] == first
     assert_array_equal(shared.coef_, alone.coef_)
     assert_array_equal(shared.certificate_.duals, alone.certificate_.duals)
+
+
+def test_sixteen_jobs_solve_sixteen_classes_at_once(monkeypatch):
+    def when_all_have_begun(task):
+        everyone.wait()
+        return solve(task)
+
+    everyone, solve = threading.Barrier(16, timeout=30), automatic._solve_task
+    monkeypatch.setattr(layout, "group_size", lambda *_: 1)
+    monkeypatch.setattr(automatic, "_solve_task", when_all_have_begun)
+    X, y, _ = blobs(0, rows=200, classes=16)
+    assert LinearSVC(n_jobs=16).fit(X, y).certificate_.status == "optimal"
 
 
 @pytest.mark.parametrize("model", [LinearSVC(C=0.1), HingeClassifier(0.1)])

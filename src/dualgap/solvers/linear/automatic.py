@@ -18,6 +18,7 @@ from dualgap.problems.certificate import Certificate, Status
 from dualgap.problems.linear.bounds import assess
 from dualgap.problems.linear.problem import LinearProblem, LinearSolution
 from dualgap.solvers.linear import cost_model, interior, layout, newton, screening
+from dualgap.solvers.linear.columns import take_columns, used_columns
 from dualgap.solvers.linear.descent import Descent
 from dualgap.solvers.linear.span import RowSpan, row_products
 from dualgap.solvers.linear.task import LinearTask, WarmStart
@@ -42,9 +43,9 @@ def solve(
 ) -> LinearSolution:
     """Solve `problem` on the rows of `whole` to a relative duality gap of `tol`."""
     whole = whole._replace(X=layout.fastest_form(whole.X, run))
-    if (fewer := layout.without_empty_columns(whole.X)) is None:
+    if (columns := used_columns(whole.X)) is None:
         return _solve_groups(problem, whole, run, tol, max_iter, start)
-    X, columns = fewer
+    X = take_columns(whole.X, columns)
     narrow, start = problem._replace(features=len(columns)), start and start.on_columns(columns)
     solution = _solve_groups(narrow, whole._replace(X=X), run, tol, max_iter, start)
     return solution.widened(columns, problem.features)
@@ -154,12 +155,15 @@ def _in_row_span(task: LinearTask) -> LinearSolution:
 
 
 def _remainder(task: LinearTask, solution: LinearSolution, left: Mask) -> LinearTask:
-    """Return the task of the subproblems that are `left`, from `solution` if that came near."""
-    is_near = solution.certificate.relative_gaps.max() < 0.3
+    """Return the task of the subproblems that are `left`, with `solution` as its start.
+
+    Poor duals are worse than none as Newton's multipliers, but a squared loss needs no multipliers.
+    """
+    is_useful = task.problem.loss.squared or solution.certificate.relative_gaps.max() < 0.3
     return task.after(solution.iterations)._replace(
         problem=task.problem.subset(left),
         frame=task.frame._replace(intercepts=task.frame.intercepts[left]),
-        start=WarmStart(solution.weights, solution.duals).subset(left) if is_near else None,
+        start=WarmStart(solution.weights, solution.duals).subset(left) if is_useful else None,
     )
 
 

@@ -1,10 +1,10 @@
-"""How rows in memory are laid out for speed: their form, their columns and their blocks."""
+"""How rows in memory are laid out for speed: their form, their groups and their blocks."""
 
 import math
 
 import numpy as np
 
-from dualgap.core.arrays import Indices, Rows
+from dualgap.core.arrays import Rows
 from dualgap.core.blocks import MemoryBlocks, StoredBlock
 from dualgap.core.rows import as_csr, compress
 from dualgap.core.run import Run
@@ -28,20 +28,6 @@ def fastest_form(X: Rows, run: Run) -> Rows:
         if np.count_nonzero(sample) < _DENSITY * sample.size:
             return compress(X, run)
     return np.ascontiguousarray(X)
-
-
-def without_empty_columns(X: Rows) -> tuple[Rows, Indices] | None:
-    """Return sparse rows on the columns that they use, and those, if most columns are empty."""
-    if isinstance(X, np.ndarray) or not 0 < X.nnz < 2 * X.shape[1]:
-        return None
-    indices, is_used = X.indices.astype(np.intp), np.zeros(X.shape[1], bool)
-    is_used[indices] = True
-    (used,) = is_used.nonzero()
-    if 2 * len(used) > X.shape[1]:
-        return None
-    places = np.empty(X.shape[1], np.int32)
-    places[used] = np.arange(len(used))
-    return as_csr(X.data, places.take(indices), X.indptr, len(used)), used
 
 
 def group_size(problem: LinearProblem, whole: StoredBlock) -> int:

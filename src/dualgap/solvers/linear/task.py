@@ -11,6 +11,7 @@ from dualgap.problems.linear import losses
 from dualgap.problems.linear.bounds import GapEvaluator, RowState
 from dualgap.problems.linear.frame import Frame, find_frame
 from dualgap.problems.linear.problem import LinearProblem
+from dualgap.solvers.linear.columns import take_columns
 from dualgap.solvers.linear.layout import blocks_of
 
 
@@ -65,10 +66,7 @@ class LinearTask(NamedTuple):
 
     def on_columns(self, columns: Indices) -> "LinearTask":
         """Return this task with the weights of all other columns held at 0."""
-        X = self.whole.X
-        whole = self.whole._replace(
-            X=X.take(columns, 1) if isinstance(X, np.ndarray) else X[:, columns]
-        )
+        whole = self.whole._replace(X=take_columns(self.whole.X, columns))
         problem = self.problem._replace(features=len(columns))
         task = LinearTask.of(problem, whole, self.run, self.tol, self.max_iter)
         return task._replace(start=self.start and self.start.on_columns(columns))
