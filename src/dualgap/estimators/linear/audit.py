@@ -17,7 +17,7 @@ from dualgap.estimators.linear.base import LinearEstimator, weights_for
 from dualgap.estimators.linear.svc import LinearSVC
 from dualgap.estimators.linear.svr import LinearSVR
 from dualgap.problems.certificate import Certificate, Status, earned_codes, relative_gaps
-from dualgap.problems.linear.bounds import assess
+from dualgap.problems.linear.conclusion import assess
 from dualgap.problems.linear.problem import LinearProblem, LinearSolution
 from dualgap.solvers.linear.automatic import solve
 from dualgap.solvers.linear.task import WarmStart

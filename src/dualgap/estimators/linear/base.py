@@ -20,7 +20,7 @@ from dualgap.estimators.parameters import FLAG, RANDOM_STATE, RUN_RULES
 from dualgap.estimators.sharded import build_on_shards, is_sharded
 from dualgap.problems.calibration.folds import Scorer
 from dualgap.problems.certificate import Status
-from dualgap.problems.linear.bounds import assess
+from dualgap.problems.linear.conclusion import assess
 from dualgap.problems.linear.model import LinearModel
 from dualgap.problems.linear.problem import LinearProblem, LinearSolution
 from dualgap.solvers.linear import newton

@@ -10,32 +10,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dualgap.core.arrays import Floats, Indices, Mask, MaskVector, Tensor, Vector
-from dualgap.core.blocks import Blocks, Largest, MemoryBlocks, RowBlock, StoredBlock, Sums
+from dualgap.core.arrays import Floats, Mask, MaskVector, Tensor, Vector
+from dualgap.core.blocks import Blocks, Largest, RowBlock, Sums
 from dualgap.core.compiled import compiled
-from dualgap.core.run import Run
-from dualgap.problems.certificate import Certificate, Status, earned_codes, relative_gaps
+from dualgap.problems.certificate import relative_gaps
 from dualgap.problems.linear import losses
-from dualgap.problems.linear.frame import Frame, column_squares, find_frame
-from dualgap.problems.linear.intercepts import tie_break
+from dualgap.problems.linear.frame import Frame, column_squares
 from dualgap.problems.linear.losses import TUBE, Loss, LossSums
 from dualgap.problems.linear.losses.loss import cost_of
 from dualgap.problems.linear.objectives import Objectives, evaluate
-from dualgap.problems.linear.problem import LinearProblem, LinearSolution
+from dualgap.problems.linear.problem import LinearProblem
 
-_UNSET = np.empty(0)
-_VOID_NOTE = "With no penalty, the dual's equality constraints are met to 11 digits, not exactly."
+UNSET = np.empty(0)
 
 
 class RowState(NamedTuple):
     """What a block remembers, each as subproblems × rows × width. Bounds need only the duals."""
 
     duals: Floats
-    scores: Floats = _UNSET
-    multipliers: Floats = _UNSET  # of the augmented Lagrangian
-    origin: Floats = _UNSET  # the scores before Newton's last step
-    direction: Floats = _UNSET  # their change along the whole of that step
-    hessian_diagonal: Floats = _UNSET
+    scores: Floats = UNSET
+    multipliers: Floats = UNSET  # of the augmented Lagrangian
+    origin: Floats = UNSET  # the scores before Newton's last step
+    direction: Floats = UNSET  # their change along the whole of that step
+    hessian_diagonal: Floats = UNSET
 
 
 class Bounds(NamedTuple):
@@ -67,7 +64,7 @@ class GapEvaluator:
     def __init__(self, problem: LinearProblem, frame: Frame, blocks: Blocks, tol: float) -> None:
         self.problem, self.frame, self.blocks, self.tol = problem, frame, blocks, tol
         self.expect_shortfall(frame.score_scale if problem.penalty.is_void else 0)
-        self.negligible = _UNSET  # without a penalty: the entries of Xᵀu that count as 0
+        self.negligible = UNSET  # without a penalty: the entries of Xᵀu that count as 0
         if problem.penalty.is_void:
             self.negligible = 1e-11 * np.sqrt(column_squares(frame, blocks) * frame.total_cost)
 
@@ -101,101 +98,6 @@ class GapEvaluator:
         known = frame.centre, frame.total_cost, self.negligible
         evaluate(penalty, W, sums, Xtu, self.stretch, *known, live, found)
         return found
-
-    def conclude(
-        self, bounds: Bounds, stops: Indices | Status, iterations: int, duals: Floats = _UNSET
-    ) -> LinearSolution:
-        """Return the solution that `bounds` prove. `stops` is what stopped each one short."""
-        bounds = self._in_raw_coordinates(self._with_exact_zeros(self._with_ties_broken(bounds)))
-        certificate = _certificate(self.problem, bounds, self.tol, stops)
-        return LinearSolution(bounds.weights, certificate, bounds.losses, iterations, duals)
-
-    def _in_raw_coordinates(self, bounds: Bounds) -> Bounds:
-        """Return the bounds of the weights as they will be stored.
-
-        On columns such as timestamps the intercepts are huge, and rounding them moves every score.
-        The objective is then measured again, and if need be also for weights stretched to make up.
-        """
-        problem, frame, W = self.problem, self.frame, bounds.weights
-        stored = bounds._replace(weights=frame.to_raw(problem, W))
-        shifts = frame.intercept_rounding(W)
-        live = shifts > 0
-        if not live.any():
-            return stored
-        exact = GapEvaluator(problem, frame, self.blocks, 0)
-
-        def measured(W: Floats, live: Mask) -> Bounds:
-            raw = frame.to_raw(problem, W)
-            found = exact.bounds(frame.to_centred_exactly(raw), live)
-            return found._replace(weights=raw, duals=np.maximum(found.duals, bounds.duals))
-
-        stored = stored.updated(measured(W, live), live)
-        live &= stored.gaps > self.tol
-        if live.any() and self.stretch > 1:
-            longer = measured(W * (1 + 2 * shifts / frame.score_scale)[:, None, None], live)
-            stored = stored.updated(longer, live & (longer.primals < stored.primals))
-        return stored
-
-    def _with_ties_broken(self, bounds: Bounds) -> Bounds:
-        """Choose among equally good intercepts. The states must hold the scores of `bounds`."""
-        loss, live = self.problem.loss, bounds.gaps <= self.tol
-        is_unique = loss.squared and loss.kind != TUBE
-        if is_unique or not (self.problem.has_free_intercept and live.any()):
-            return bounds
-        shifts = tie_break(loss, self.frame, self.blocks, live)
-        live = shifts.any(axis=1)
-        if not live.any():
-            return bounds
-        W = bounds.weights / bounds.stretches[:, None, None]
-        W[..., -1] += shifts
-        moved = self.bounds(W, live)
-        return bounds.updated(moved, live & (moved.gaps <= self.tol))
-
-    def _with_exact_zeros(self, bounds: Bounds) -> Bounds:
-        """Set to 0 the weights that have all but reached it under L1, where the proof survives.
-
-        When many rows lie on the hinge's corner, weights approach 0 without ever arriving.
-        """
-        penalty = self.problem.penalty
-        if penalty.l1 == 0 or self.problem.loss.squared:
-            return bounds
-        for share in (10 * self.tol, self.tol / 10):
-            W = bounds.weights
-            is_tiny = penalty.l1 * abs(W) < share * bounds.primals[:, None, None]
-            is_tiny[..., -1] &= penalty.intercept_weight > 0
-            live = (is_tiny & (W != 0)).any(axis=(1, 2)) & (bounds.gaps <= self.tol)
-            if live.any():
-                sparser = self.bounds(W * ~is_tiny, live)
-                bounds = bounds.updated(sparser, live & (sparser.gaps <= self.tol))
-        return bounds
-
-
-def assess(
-    problem: LinearProblem,
-    whole: StoredBlock,
-    W: Floats,
-    duals: Floats,
-    tol: float,
-    stop: Status,
-    run: Run,
-) -> LinearSolution:
-    """Return `W` as it is, with the certificate that `duals` give it."""
-    blocks = MemoryBlocks(whole, 1, run)
-    frame = find_frame(problem, blocks)
-    blocks.states = [RowState(duals)]
-    evaluator = GapEvaluator(problem, frame, blocks, 0)
-    bounds = evaluator.bounds(frame.to_centred_exactly(W), np.ones(len(W), bool))
-    if np.linalg.norm(W[..., :-1], axis=-1).max() > problem.penalty.radius * (1 + 1e-9):
-        bounds.primals[:] = np.inf
-    return LinearSolution(W, _certificate(problem, bounds, tol, stop), bounds.losses, 0, duals)
-
-
-def _certificate(
-    problem: LinearProblem, bounds: Bounds, tol: float, stops: Indices | Status
-) -> Certificate:
-    note = _VOID_NOTE if problem.penalty.is_void else ""
-    codes = earned_codes(bounds.gaps <= tol, stops)
-    return Certificate(bounds.primals, bounds.duals, bounds.violations, codes, note)
 
 
 class _Request(NamedTuple):

@@ -15,7 +15,7 @@ from dualgap.core.arrays import Floats, Mask, spans
 from dualgap.core.blocks import StoredBlock
 from dualgap.core.run import Run
 from dualgap.problems.certificate import Certificate, Status
-from dualgap.problems.linear.bounds import assess
+from dualgap.problems.linear.conclusion import assess
 from dualgap.problems.linear.problem import LinearProblem, LinearSolution
 from dualgap.solvers.linear import cost_model, interior, layout, newton, screening
 from dualgap.solvers.linear.columns import take_columns, used_columns

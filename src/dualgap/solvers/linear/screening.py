@@ -11,6 +11,7 @@ import numpy as np
 from dualgap.core.arrays import Floats, Indices
 from dualgap.problems.certificate import Status
 from dualgap.problems.linear import losses
+from dualgap.problems.linear.conclusion import conclude
 from dualgap.problems.linear.problem import LinearSolution
 from dualgap.solvers.linear.task import LinearTask, WarmStart
 
@@ -60,7 +61,7 @@ def solve(task: LinearTask, solve_some: Callable[[LinearTask], LinearSolution]) 
         bounds = evaluator.bounds(frame.to_centred(W), live)
         if (bounds.gaps <= tol).all() or not solution.certificate.converged:
             break
-    return evaluator.conclude(bounds, stop, iterations, duals)
+    return conclude(evaluator, bounds, stop, iterations, duals)
 
 
 def _steepest(slopes: Floats, most: int) -> Indices:

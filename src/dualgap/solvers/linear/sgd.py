@@ -14,7 +14,7 @@ from dualgap.core.blocks import StoredBlock
 from dualgap.core.errors import InputError
 from dualgap.core.run import Progress, Run
 from dualgap.problems.certificate import Status
-from dualgap.problems.linear.bounds import assess
+from dualgap.problems.linear.conclusion import assess
 from dualgap.problems.linear.multiclass_hinge import hinge_gradient, hinge_terms
 from dualgap.problems.linear.problem import LinearProblem, LinearSolution
 

@@ -13,8 +13,6 @@ Work is counted in entries of the rows.
 """
 
 from dataclasses import replace
-from itertools import compress
-from typing import NamedTuple
 
 import numpy as np
 
@@ -23,8 +21,10 @@ from dualgap.core.products import StoredProducts
 from dualgap.core.run import Progress, Run
 from dualgap.problems.certificate import Status
 from dualgap.problems.linear.bounds import Bounds
+from dualgap.problems.linear.conclusion import conclude
 from dualgap.problems.linear.losses.joint import RowStep
 from dualgap.problems.linear.problem import LinearSolution
+from dualgap.solvers.linear.descent.forecast import Checkpoint, is_promising
 from dualgap.solvers.linear.descent.inner_loop import SHRINKING, Goal, SweepStatus, sweep_until
 from dualgap.solvers.linear.descent.state import DescentState, TrainingRows, begin
 from dualgap.solvers.linear.descent.sweeps import VISIT, activate
@@ -39,14 +39,6 @@ _LONGEST_ROUND = 10  # in full sweeps, between two evaluations; until then, each
 _PROXIMAL_WEIGHT = 0.4  # makes a row's curvature about `1 / (0.4 · cost)` margins
 _INTERCEPT_SHARE = 0.05  # of a row's curvature
 _SAMPLE = 500  # rows
-
-
-class _Round(NamedTuple):
-    """Each subproblem's record after one round of sweeps."""
-
-    work: Floats  # since the start
-    best_gaps: Floats
-    duals: Floats
 
 
 class Descent:
@@ -83,7 +75,7 @@ class Descent:
         self.evaluator = self.task.gap_evaluator()
         self._start()
         bounds, stop = self._iterate(budget)
-        return self.evaluator.conclude(bounds, stop, self.iterations, self.duals)
+        return conclude(self.evaluator, bounds, stop, self.iterations, self.duals)
 
     def _start(self) -> None:
         """Take over the start's duals, and centre the proximal terms on its weights."""
@@ -134,7 +126,7 @@ class Descent:
         live, solved, aims = np.ones(count, bool), np.zeros(count, bool), np.full(count, 0.8 * tol)
         gaps: Floats = np.ones(count)
         scores, bounds = self.duals, None  # any scores do while the threshold is infinite
-        history = [_Round(np.zeros(count), gaps, np.zeros(count))]
+        history = [Checkpoint(np.zeros(count), gaps, np.zeros(count))]
 
         sweeping = run if self.sweep_work > _WORK_PER_THREAD else replace(run, threads=1)
 
@@ -144,7 +136,7 @@ class Descent:
         while True:
             map_in_shares(sweeping, descend, live.nonzero()[0].tolist())
             self.iterations += 1
-            threshold = max(status.threshold for status in compress(self.statuses, live))
+            threshold = max(self.statuses[p].threshold for p in live.nonzero()[0])
             self.evaluator.expect_shortfall(threshold / SHRINKING)
             self.task.scatter(self.duals)
             latest, scores = self.evaluator.bounds(self.W, live), self.task.gather("scores")
@@ -164,11 +156,17 @@ class Descent:
             aims[solved & ((gaps < 3 * tol) | (gaps > 0.3 * last_gaps))] *= 0.4
             best_gaps = np.minimum(gaps, history[-1].best_gaps)
             work = np.array([status.work for status in self.statuses], float)
-            history.append(_Round(work, best_gaps, bounds.duals))
-            live &= self._is_promising(history, budget)
+            history.append(Checkpoint(work, best_gaps, bounds.duals))
+            live &= is_promising(history, tol, budget, self._is_separable(bounds))
             live &= not 0 < max_iter < 4 * self.iterations + 4  # leave most to Newton's method
             if not live.any():
                 return bounds, Status.STALLED
+
+    def _is_separable(self, bounds: Bounds) -> Mask:
+        """Tell which subproblems have next to no loss, and few active rows."""
+        frame, n_active = self.task.frame, np.array([status.n_active for status in self.statuses])
+        has_no_loss = bounds.duals < 0.02 * frame.total_cost * frame.score_scale
+        return has_no_loss & (n_active < min(self.W[0].size, frame.n_rows / 4))
 
     def _descend(self, p: int, scores: Floats, aim: float, bounds: Bounds | None, run: Run) -> bool:
         """Sweep one subproblem's active duals for a while. Tell whether they reached `aim`."""
@@ -201,24 +199,3 @@ class Descent:
         evaluation = int(0.5 * self.sweep_work + _EVALUATION / len(self.W))
         self.statuses[p] = status._replace(work=status.work + evaluation)
         return status.is_solved
-
-    def _is_promising(self, history: list[_Round], budget: float) -> Mask:
-        """Tell which subproblems, at their recent pace, will finish within `budget`."""
-        now, then, tol = history[-1], history[(len(history) - 1) // 2], self.task.tol
-        odds, old_odds = (
-            np.maximum(gaps, tol) / np.maximum(1 - gaps, 1e-9)
-            for gaps in (now.best_gaps, then.best_gaps)
-        )
-        progress = np.maximum(np.log(old_odds / odds), 0.02)
-        ahead = np.log(odds / tol) / progress * (now.work - then.work)
-        # At first the duals only grow toward their bounds, at a steady pace.
-        growing = (now.duals >= 1.5 * then.duals) & (now.best_gaps > 0.3)
-        ahead = np.where(growing, 2 * now.work * (1 + odds), ahead)
-        # Where the rows are all but separable, Newton's method needs many more steps. And the gap
-        # says little there, because slight violations dominate the primal until the very end.
-        frame, n_active = self.task.frame, np.array([each.n_active for each in self.statuses])
-        is_separable = now.duals < 0.02 * frame.total_cost * frame.score_scale
-        is_separable &= n_active < min(self.W[0].size, frame.n_rows / 4)
-        trial = np.where(is_separable, 0.6, 0.05) * budget
-        limit = np.where(is_separable, 4, 1) * budget
-        return (now.work < trial) | (np.maximum(now.work, ahead) < limit)

@@ -17,6 +17,7 @@ from dualgap.core.arrays import IndexVector, Matrix, Tensor, Vector, as_dense, s
 from dualgap.core.compiled import compiled, leaf
 from dualgap.core.rows import signed, unsigned
 from dualgap.problems.certificate import Status
+from dualgap.problems.linear.conclusion import conclude
 from dualgap.problems.linear.losses import TUBE, Loss
 from dualgap.problems.linear.losses.loss import cost_of
 from dualgap.problems.linear.losses.separate import FAR, interval
@@ -78,7 +79,7 @@ def solve(task: LinearTask) -> LinearSolution:
     task.scatter(duals)
     evaluator = task.gap_evaluator()
     stop = Status.TIME_LIMIT if task.run.out_of_time() else Status.STALLED
-    return evaluator.conclude(evaluator.bounds(W, np.ones(len(W), bool)), stop, 1, duals)
+    return conclude(evaluator, evaluator.bounds(W, np.ones(len(W), bool)), stop, 1, duals)
 
 
 @compiled

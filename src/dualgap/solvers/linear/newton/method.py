@@ -21,6 +21,7 @@ from dualgap.core.blocks import Blocks, Call, together
 from dualgap.core.run import Progress, Run
 from dualgap.problems.certificate import Status
 from dualgap.problems.linear.bounds import GapEvaluator
+from dualgap.problems.linear.conclusion import conclude
 from dualgap.problems.linear.frame import Frame, find_frame
 from dualgap.problems.linear.problem import LinearProblem, LinearSolution
 from dualgap.solvers.linear.newton import rounds
@@ -84,7 +85,7 @@ def solve(
         aims = 0.5 * newton.gaps
         newton.advance(live, aims, most_steps)
         bounds = bounds.updated(evaluator.bounds(newton.W, live), live)
-    return evaluator.conclude(bounds, newton.stops, max(-(-newton.steps // per_iteration), 1))
+    return conclude(evaluator, bounds, newton.stops, max(-(-newton.steps // per_iteration), 1))
 
 
 class _Evaluation(NamedTuple):
