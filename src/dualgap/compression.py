@@ -16,7 +16,8 @@ from dualgap.estimators.kernel.base import KernelEstimator
 from dualgap.problems.compression.functions import difference
 from dualgap.problems.compression.reduced_set import reduce_model
 from dualgap.problems.compression.report import Compression, largest_value, norm_bounds
-from dualgap.tables.model import BaseTableModel, Head, of_heads
+from dualgap.tables.base_model import BaseTableModel
+from dualgap.tables.model import Head, of_heads
 
 
 def compress(model: Any, X: Any, n_vectors: int) -> Any:

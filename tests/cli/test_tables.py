@@ -225,6 +225,7 @@ def test_the_report_says_when_a_model_has_learned_nothing(run, iris):
     assert "apart. --tune or --balanced may help." in run("train u.csv -t y").out
     assert "apart. It may need other" in run("train u.csv -t y --tune --balanced").out
     assert "no better than the mean" in run("train t.csv -t f --task regression").out
+    assert "e: The model hardly" in run("train t.csv -t species -t e").out
 
 
 def test_a_header_that_training_did_not_have_is_named(run, iris, refused):

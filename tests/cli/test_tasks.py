@@ -66,6 +66,9 @@ def test_a_loaded_model_works_with_scikit_learn(run):
     run("train t.csv -t b -o m --model nystroem")
     model = dualgap.load("m")
     assert model.score(TABLE) == pytest.approx(metrics.r2_score(TABLE.b, model.predict(TABLE)))
+    assert repr(model) == "TableModel('b': NystroemSVR(random_state=0))"
+    with pytest.raises(ValueError, match="Pass its estimator"):
+        dualgap.shapley_values(model, TABLE, TABLE)
     assert not hasattr(model, "predict_proba")
     assert not hasattr(model, "decision_function")
 

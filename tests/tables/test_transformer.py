@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import scipy.sparse as sp
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -98,3 +99,13 @@ def test_errors_name_the_parameters():
         encoder.transform({"d": "01/02/2024"})
     with pytest.raises(ValueError, match="has no column 'z'"):
         TableEncoder(drop=["z"]).fit(table)
+
+
+def test_rows_as_dicts_an_arrow_table_and_durations():
+    frame = pd.DataFrame({"wait": pd.to_timedelta([60, None, 90, 30], "s"), "plan": list("abab")})
+    encoder = TableEncoder().fit(frame)
+    expected = TableEncoder().fit_transform(frame.assign(wait=[60, None, 90, 30]))
+    records = frame.to_dict("records")
+    del records[1]["wait"]
+    for rows in (frame, pa.table(frame), records):
+        np.testing.assert_array_equal(encoder.transform(rows), expected)

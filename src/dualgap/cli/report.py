@@ -70,6 +70,10 @@ def _held_out(summary: dict[str, Any]) -> Iterator[str]:
     if "targets" in summary:
         classes = {each["target"]: each["classes"] for each in summary["targets"]}
         yield scores(rows, score, baseline, classes, held_out["metric"])
+        for each in () if "exact_match" in score else summary["targets"]:
+            name = each["target"]
+            if advice := _advice(score["targets"][name], baseline["targets"][name], each["model"]):
+                yield printable(f"{name}: {advice}")
         return
     yield scores(rows, score, baseline, summary["classes"], held_out["metric"])
     if summary["task"] != "anomaly":

@@ -20,9 +20,10 @@ from dualgap.files.libsvm.estimator import read_estimator
 from dualgap.files.models.container import is_container
 from dualgap.files.reader import Format, read_batches, read_table
 from dualgap.problems.certificate import Certificate
+from dualgap.tables.base_model import BaseTableModel
 from dualgap.tables.cells import quoted
 from dualgap.tables.indexed import Indexed
-from dualgap.tables.model import BaseTableModel, Head, TableModel, of_heads
+from dualgap.tables.model import Head, TableModel, of_heads
 from dualgap.tables.schema import UNSEEN, Column, Columns
 from dualgap.tables.table import Table
 

@@ -5,10 +5,11 @@ import math
 from typing import Any
 
 from dualgap.problems.certificate import Certificate
+from dualgap.tables.base_model import BaseTableModel
 from dualgap.tables.dataset import Dataset
 from dualgap.tables.importance import column_shares
 from dualgap.tables.indexed import Indexed
-from dualgap.tables.model import BaseTableModel, TableModel
+from dualgap.tables.model import TableModel
 from dualgap.tables.target import Label
 from dualgap.tables.training import Recipe
 

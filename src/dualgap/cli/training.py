@@ -11,9 +11,9 @@ from dualgap.cli import summary
 from dualgap.cli.estimators import choose_estimators
 from dualgap.core.errors import InputError
 from dualgap.files.reader import Format, read_dataset
+from dualgap.tables.base_model import BaseTableModel
 from dualgap.tables.dataset import Dataset, Roles, prepare
 from dualgap.tables.metrics import check_metric
-from dualgap.tables.model import BaseTableModel
 from dualgap.tables.training import Recipe
 
 

@@ -12,7 +12,7 @@ from dualgap.core.run import start_run
 from dualgap.estimators.base import Estimator
 from dualgap.estimators.deferred import computed
 from dualgap.estimators.inputs import check_rows
-from dualgap.estimators.pipelines import unwrap
+from dualgap.estimators.pipelines import check_ours, unwrap
 from dualgap.problems.kernel.model import KernelModel
 from dualgap.problems.linear.model import LinearModel
 from dualgap.problems.shapley.kernels import SEPARABLE_KERNELS, kernel_shapley_values
@@ -58,8 +58,7 @@ def shapley_values(model: Any, X: Any, background: Any) -> Floats:
     array([[2., 0.]])
     """
     scalers, estimator = unwrap(model)
-    if not isinstance(estimator, Estimator):
-        raise InputError(f"{type(estimator).__name__} is not one of dualgap's estimators.")
+    check_ours(estimator)
     X, background = (_prepared(scalers, estimator, rows) for rows in computed(X, background))
     functions = estimator.model_
     if isinstance(functions, LinearModel):

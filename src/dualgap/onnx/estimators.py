@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
 from dualgap.core.errors import InputError
-from dualgap.estimators.base import Estimator
+from dualgap.estimators.pipelines import check_ours
 from dualgap.onnx.graph import Value, join_columns
 from dualgap.onnx.kernels import kernel_values
 from dualgap.onnx.probabilities import by_opponent, level, pairwise_probabilities
@@ -40,8 +40,7 @@ def labels_of(estimator: Any) -> np.ndarray:
 
 def outputs_of(estimator: Any, X: Value) -> Outputs:
     """Add `estimator` to the graph of the float64 rows `X`."""
-    if not isinstance(estimator, Estimator):
-        raise InputError(f"{type(estimator).__name__} is not one of dualgap's estimators.")
+    check_ours(estimator)
     if callable(getattr(estimator, "kernel", None)):
         raise InputError("An ONNX graph holds no Python code, such as a callable kernel.")
     values = _functions(estimator.model_, X)

@@ -11,8 +11,8 @@ from dualgap.onnx.estimators import Outputs, labels_of, outputs_of
 from dualgap.onnx.graph import Graph, Port, Value, element_type
 from dualgap.onnx.scalers import scaled
 from dualgap.onnx.tables import encoded, read_columns, read_matrix
+from dualgap.tables.base_model import BaseTableModel
 from dualgap.tables.indexed import Indexed
-from dualgap.tables.model import BaseTableModel
 from dualgap.tables.transformer import TableEncoder
 
 _OPSETS, _IR_VERSION = {"": 17, "ai.onnx.ml": 2}, 8  # ONNX 1.12, so that older runtimes will do
@@ -68,13 +68,8 @@ def _of_table_model(graph: Graph, model: BaseTableModel, dtype: Any) -> Any:
     X = encoded(model.encoder, X)
     ports: dict[str, Port] = {}
     for part in model.parts:
-        outputs, labels = outputs_of(part.estimator, X), labels_of(part.estimator)
-        if outputs.winners is None:
-            outputs = outputs._replace(
-                scores=outputs.scores * float(part.scale) + float(part.offset)
-            )
-        else:
-            labels = part.classes_
+        estimator = part.estimator if part.target.categories else part.in_the_targets_units()
+        outputs, labels = outputs_of(estimator, X), np.array(part.target.categories, object)
         prefix = f"{part.target.name}/" if len(model.parts) > 1 else ""
         ports |= {prefix + name: port for name, port in _ports(outputs, labels).items()}
     return _assemble(graph, inputs, ports)

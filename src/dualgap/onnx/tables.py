@@ -21,7 +21,8 @@ def read_columns(
         if not isinstance(column, Column):
             raise InputError(
                 f"The column {quoted(column.name)} holds {column.kind}, and ONNX takes only "
-                "numbers and categories. Leave it out, or export the estimator alone."
+                "numbers and categories. Fit again without it (dualgap train --drop), or export "
+                "the estimator alone."
             )
         name = column.name
         while name in names:
@@ -36,7 +37,7 @@ def read_columns(
 
 def read_matrix(graph: Graph, features: Indexed, dtype: type) -> tuple[list[Port], Value]:
     """Return the input for a model of LIBSVM text, and the columns that it uses."""
-    columns = features.indices - (features.first_index if features.indices.all() else 0)
+    columns = features.indices - features.origin
     X = Value(graph, "X")
     return [Port(X, dtype, int(columns[-1]) + 1)], X.astype(float).take(columns)
 

@@ -37,6 +37,8 @@ class ArrowSeries(Series):
 
     def numbers(self, decimal: str | None, missing: Collection[str]) -> Floats | None:
         kind = self.values.type
+        if pa.types.is_duration(kind):
+            return self.values.to_numpy() / np.timedelta64(1, "s")
         if not (pa.types.is_floating(kind) or pa.types.is_integer(kind)):
             return None
         values = self.values.to_numpy()
@@ -74,14 +76,18 @@ class ArrowSeries(Series):
 
 def is_table(rows: Any) -> bool:
     """Tell whether `rows` has named columns, as `table_of` needs."""
-    return hasattr(rows, "columns") or (isinstance(rows, Mapping) and not sp.issparse(rows))
+    is_mapping = isinstance(rows, Mapping) and not sp.issparse(rows)
+    return hasattr(rows, "columns") or is_mapping or _is_records(rows)
 
 
 def table_of(frame: Any) -> Table:
-    """Return a pandas or polars data frame, a dict of columns or a dict of one row as a table."""
+    """Return a data frame, a dict of columns, or one or more rows as dicts, as a table."""
     if isinstance(frame, Mapping) and not any(map(_is_column, frame.values())):
-        frame = {name: [cell] for name, cell in frame.items()}
-    labels = list(frame if isinstance(frame, Mapping) else frame.columns)
+        frame = [frame]
+    if _is_records(frame):
+        keys = dict.fromkeys(key for row in frame for key in row)
+        frame = {key: [row.get(key) for row in frame] for key in keys}
+    labels = list(frame if isinstance(frame, Mapping) else _column_names(frame))
     names = tuple(map(str, labels))
     if len(set(names)) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
@@ -91,6 +97,15 @@ def table_of(frame: Any) -> Table:
         raise InputError("The table needs one or more columns, all of one length.")
     columns = tuple(map(ArrowSeries.of, cells))
     return Table("The table", names, columns, np.arange(len(columns[0])), unit="row")
+
+
+def _is_records(rows: Any) -> bool:
+    is_list = isinstance(rows, list | tuple) and len(rows) > 0
+    return is_list and all(isinstance(row, Mapping) for row in rows)
+
+
+def _column_names(frame: Any) -> Any:
+    return frame.column_names if isinstance(frame, pa.Table) else frame.columns
 
 
 def _is_column(cells: Any) -> bool:

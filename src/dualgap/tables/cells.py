@@ -35,11 +35,14 @@ _PLAIN = {
     ",": str.maketrans(",", ".", ". '’"),
 }
 _SIGNS = str.maketrans("−", "-", "$€£¥₹")
+_NEVER_IN_A_NUMBER = re.compile("[:/aoucdhlmrs]")
 _BOOKKEEPERS_MINUS = re.compile(r"\((\d.*)\)|(\d.*)-")
 
 
 def readings(cell: str) -> dict[str, float]:
     """Return the value of `cell` under each decimal mark, "." or ",", that makes it a number."""
+    if _NEVER_IN_A_NUMBER.search(cell):  # a quick way out for dates and prose
+        return {}
     text = unicodedata.normalize("NFKC", cell).lower().translate(_SIGNS).strip()
     if negative := _BOOKKEEPERS_MINUS.fullmatch(text):
         text = f"-{negative[1] or negative[2]}"

@@ -9,6 +9,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 import numpy as np
 from dateutil import parser
@@ -77,8 +78,8 @@ def find_order(table: Table, position: int) -> str | None:
     if table.columns[position].days() is not None:
         return None
     texts, which = table.columns[position].distinct
-    found = {k: match for k, match in enumerate(map(_NUMERIC.fullmatch, texts)) if match}
-    doubtful = {match.group(1, 3, 4): k for k, match in found.items() if len(match[1]) < 4}
+    matches = enumerate(map(_NUMERIC.fullmatch, texts))
+    doubtful = {match.group(1, 3, 4): k for k, match in matches if match and len(match[1]) < 4}
     if not doubtful or table.date_order:
         return table.date_order if doubtful else None
     firsts, _, lasts = map(set, zip(*doubtful, strict=True))
@@ -120,10 +121,16 @@ def _moment(text: str, order: str | None) -> datetime | None:
         if not numeric:
             return _PARSER.parse(text, _EPOCH, ignoretz=True)
         date = _date(numeric.group(1, 3, 4), "ymd" if len(numeric[1]) == 4 else order or "dmy")
-        return _PARSER.parse(numeric[5], date, ignoretz=True) if date and numeric[5] else date
+        return date + _time_of_day(numeric[5]) if date and numeric[5] else date
     return None
 
 
+@lru_cache(maxsize=2**17)  # dateutil is slow, and a day has only so many seconds
+def _time_of_day(text: str) -> timedelta:
+    return _PARSER.parse(text, _EPOCH, ignoretz=True) - _EPOCH
+
+
+@lru_cache(maxsize=2**16)
 def _date(fields: Sequence[str], order: str) -> datetime | None:
     year, month, day = (fields[order.index(part)] for part in "ymd")
     if len(year) > 1:

@@ -28,6 +28,11 @@ class Indexed:
         indices = np.unique(X.indices)
         return cls(indices, 2 * X.nnz > X.shape[0] * len(indices))
 
+    @property
+    def origin(self) -> int:
+        """The index of a matrix's first column."""
+        return self.first_index if self.indices.all() else 0
+
     def read(self, table: Table, targets: object = ()) -> Rows:
         """Return one column per index."""
         if table.indexed is None:
@@ -37,9 +42,8 @@ class Indexed:
     def of_matrix(self, matrix: Any) -> Rows:
         """Return one column per index, from a matrix whose columns are consecutive features."""
         X = sp.csr_matrix(matrix, dtype=float)
-        first = self.first_index if self.indices.all() else 0
-        shape = X.shape[0], X.shape[1] + first
-        return self.select(sp.csr_matrix((X.data, X.indices + first, X.indptr), shape))
+        shape = X.shape[0], X.shape[1] + self.origin
+        return self.select(sp.csr_matrix((X.data, X.indices + self.origin, X.indptr), shape))
 
     def select(self, X: Rows) -> Rows:
         """Return `X[:, indices]`, in time and memory that do not grow with the width of `X`."""

@@ -11,12 +11,13 @@ from sklearn.pipeline import Pipeline
 
 from dualgap.core.arrays import Floats, Indices, Rows
 from dualgap.estimators.kernel.classifiers import InseparableClassesError
+from dualgap.tables.base_model import BaseTableModel
 from dualgap.tables.cells import quoted
 from dualgap.tables.dataset import Dataset
 from dualgap.tables.encoder import Encoder, mean_and_scale
 from dualgap.tables.folds import FOLDS, folds
 from dualgap.tables.metrics import needs_both_classes, scorer
-from dualgap.tables.model import BaseTableModel, Head, of_heads
+from dualgap.tables.model import Head, of_heads
 from dualgap.tables.schema import Column
 from dualgap.tables.scores import Scores
 

@@ -28,8 +28,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     Each column's kind is found from its cells. Identifiers, row numbers, and constant and empty
     columns are left out. The output is sparse if there is free text, and dense otherwise.
 
-    It takes a pandas or polars data frame, a dict of columns, or one row as a dict. Columns are
-    then matched by name, and others are ignored. An array's columns are matched by position.
+    It takes a pandas, polars or Arrow table, a dict of columns, one row as a dict, or a list of
+    such rows. Columns are then matched by name, and others are ignored. An array's columns are
+    matched by position.
 
     Parameters
     ----------

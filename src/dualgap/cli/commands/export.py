@@ -23,13 +23,13 @@ def export(
         bool, Option("--no-break-ties", help="Give a tied vote to the first class, as LIBSVM does.")
     ] = False,
 ) -> None:
-    """Write a model as ONNX or in LIBSVM's format, to run it without dualgap."""
+    """Write a model as ONNX, or in LIBSVM's format."""
     import dualgap
     from dualgap.core.errors import InputError
     from dualgap.estimators.pipelines import unwrap
     from dualgap.files.atomic import atomic_write, check_output
     from dualgap.files.libsvm.export import write_libsvm
-    from dualgap.tables.model import BaseTableModel
+    from dualgap.tables.base_model import BaseTableModel
 
     chosen = format or output.suffix.lower().removeprefix(".")
     if chosen not in ("onnx", "libsvm"):

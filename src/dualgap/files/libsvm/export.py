@@ -1,7 +1,6 @@
 """One of our kernel estimators as a LIBSVM model, where LIBSVM can predict what it does."""
 
 import copy
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +17,8 @@ from dualgap.files.libsvm.data import MAX_INDEX
 from dualgap.files.libsvm.model import ESTIMATORS, KERNEL_FIELDS, LibsvmModel
 from dualgap.files.libsvm.ranges import Ranges
 from dualgap.problems.kernel.model import KernelModel
+from dualgap.tables.base_model import BaseTableModel
 from dualgap.tables.indexed import Indexed
-from dualgap.tables.model import BaseTableModel
 
 
 def write_libsvm(model: Any, path: Path, range_path: Path | None = None) -> None:
@@ -56,12 +55,8 @@ def _of_table_model(model: BaseTableModel) -> tuple[LibsvmModel, Ranges | None]:
     estimator = copy.copy(part.estimator)
     if is_classifier(estimator):
         estimator.classes_ = part.classes_.astype(float)
-    elif is_regressor(estimator) and isinstance(functions := estimator.model_, KernelModel):
-        estimator.model_ = replace(
-            functions,
-            dual_coef=part.scale * functions.dual_coef,
-            intercept=part.scale * functions.intercept + part.offset,
-        )
+    elif is_regressor(estimator):
+        estimator = part.in_the_targets_units()
     exported = _libsvm_model(estimator, features.indices)
     if encoder is None:
         return exported, None

@@ -32,10 +32,10 @@ from dualgap.files.models.shapes import (
 from dualgap.problems.certificate import Status
 from dualgap.problems.kernel.model import KernelModel
 from dualgap.problems.nystroem.model import NystroemModel
+from dualgap.tables.base_model import BaseTableModel
 from dualgap.tables.dates import ORDERS
 from dualgap.tables.encoder import PERIODS, Encoder
 from dualgap.tables.indexed import Indexed
-from dualgap.tables.model import BaseTableModel
 from dualgap.tables.schema import Columns
 
 _OUTPUTS = "default", "pandas", "polars"
