@@ -16,12 +16,12 @@ from sklearn.pipeline import make_pipeline
 
 import dualgap
 from dualgap import SVC, SVR, LinearSVC, NystroemSVC, to_onnx
+from dualgap.files.models.contents import ESTIMATORS
 
 RANDOM = np.random.default_rng(0)
 X, NEW = RANDOM.random((150, 4)), np.r_[RANDOM.random((400, 4)) * 1.2, np.zeros((1, 4))]
 Y = (2.5 * (X[:, 0] + RANDOM.random(150))).astype(int)  # five classes that overlap
 NAMES = np.array(["ash", "élm", "fir", "oak", "yew"])[Y]
-ESTIMATORS = [n for n in dualgap.__all__ if n.endswith(("SVC", "SVR", "SVM", "Classifier"))]
 
 
 def run(graph, inputs):
