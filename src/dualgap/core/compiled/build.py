@@ -4,6 +4,7 @@ Run it as `python -m dualgap.core.compiled.build`.
 """
 
 import argparse
+import gc
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache as once
 from functools import partial
@@ -45,7 +46,8 @@ def _compile(number: int, level: levels.Level, folder: Path) -> None:
 def build(level: levels.Level, folder: Path) -> None:
     """Add to `folder` every object for `level` that it lacks."""
     # Each level needs new processes: Numba keeps helpers that assume the level's vector size.
-    with ProcessPoolExecutor(min(cpu_count(), _MAX_WORKERS), get_context("spawn")) as pool:
+    workers = min(cpu_count(), _MAX_WORKERS)
+    with ProcessPoolExecutor(workers, get_context("spawn"), initializer=gc.disable) as pool:
         numbers = range(len(every_signature()))
         list(pool.map(partial(_compile, level=level, folder=folder), numbers))
 

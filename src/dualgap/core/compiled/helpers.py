@@ -13,6 +13,7 @@ OPTIONS = {
     "no_cfunc_wrapper": True,
     "no_cpython_wrapper": True,
     "_nrt": False,
+    "forceinline": False,  # unless it is set, a helper inherits this from its first caller
 }
 
 
