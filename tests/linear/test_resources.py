@@ -63,7 +63,7 @@ def by_descent(task):
 
 
 def test_each_item_gets_its_share_of_the_time_that_is_left():
-    now = time.monotonic()
+    now = time.perf_counter()
     run = Run(deadline=now + 12_000)
     shares = map_in_shares(run, lambda _, share: share.deadline - now, range(4))
     assert shares == pytest.approx([3000, 4000, 6000, 12_000], rel=0.05)

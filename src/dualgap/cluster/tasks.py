@@ -65,15 +65,15 @@ def gather(client: Any, futures: Sequence[Any]) -> list[Any]:
 def _wait(client: Any, futures: Sequence[Any]) -> None:
     """Wait for all `futures`, unless the cluster stays without workers."""
     patience = dask.utils.parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
-    last_seen = time.monotonic()
+    last_seen = time.perf_counter()
     while True:
         try:
             distributed.wait(futures, timeout=1)
             return
         except TimeoutError:
             if client.nthreads():
-                last_seen = time.monotonic()
-        if time.monotonic() - last_seen > patience:
+                last_seen = time.perf_counter()
+        if time.perf_counter() - last_seen > patience:
             raise ClusterError(
                 f"The cluster has had no workers for {patience:g} seconds, so there is no model. "
                 "If they are still starting, call client.wait_for_workers(1) first."

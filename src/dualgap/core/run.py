@@ -46,7 +46,7 @@ class Run:
         """Tell whether the deadline has passed. In a helper thread, also pass Ctrl-C on."""
         if self._interrupts:
             raise KeyboardInterrupt
-        return time.monotonic() > self.deadline
+        return time.perf_counter() > self.deadline
 
     def check_deadline(self) -> None:
         """Raise `OutOfTimeError` if the deadline has passed."""
@@ -118,5 +118,5 @@ def start_run(
     with threads.single_threaded_blas() as allowed:
         if n_jobs is None or n_jobs < 0:
             n_jobs = max(min(allowed, threads.cpu_count()) + 1 + (n_jobs or -1), 1)
-        deadline = math.inf if time_limit is None else time.monotonic() + time_limit
+        deadline = math.inf if time_limit is None else time.perf_counter() + time_limit
         yield Run(n_jobs, deadline, report)

@@ -94,7 +94,7 @@ class Walker:
 def with_time_limit(estimator: Estimator, run: Run) -> Run:
     """Return `run` with the deadline of a fit of `estimator` that begins now."""
     limit = estimator.time_limit
-    return run if limit is None else replace(run, deadline=time.monotonic() + limit)
+    return run if limit is None else replace(run, deadline=time.perf_counter() + limit)
 
 
 def may_start_warm(estimator: Estimator) -> bool:

@@ -89,7 +89,7 @@ def check(
         raise ParameterError(f"tol must be a number that is not negative, not {tol!r}.")
     problem = read_problem(objective, constraints, -1 if maximize else 1, deadline)
     coordinates, has_floats = read_point(problem, point, deadline)
-    steps = TimedSteps(Candidate(coordinates), deadline - time.monotonic())
+    steps = TimedSteps(Candidate(coordinates), deadline - time.perf_counter())
     if not steps.run(partial(_judge, problem, tol * has_floats), math.inf):
         raise InputError(f"Checking the point took longer than time_limit={time_limit:g} s.")
     steps.run(partial(_label, problem), math.inf)
@@ -99,7 +99,7 @@ def check(
 def _solve(objective: Any, constraints: Any, sense: int, time_limit: float) -> Result:
     deadline = _deadline(time_limit)
     problem = read_problem(objective, constraints, sense, deadline)
-    return Result._of(analyse(problem, deadline - time.monotonic()))
+    return Result._of(analyse(problem, deadline - time.perf_counter()))
 
 
 def _deadline(time_limit: float) -> float:
@@ -107,7 +107,7 @@ def _deadline(time_limit: float) -> float:
         raise ParameterError(
             f"time_limit must be a positive number of seconds, not {time_limit!r}."
         )
-    return time.monotonic() + min(float(time_limit), 1e6)
+    return time.perf_counter() + min(float(time_limit), 1e6)
 
 
 def _judge(problem: Problem, tol: float, candidate: Candidate) -> None:

@@ -37,7 +37,7 @@ class TimedSteps(Generic[State]):
     def __init__(self, state: State, seconds: float) -> None:
         self._pickled = pickle.dumps(state)
         _idle[os.getpid()].append(_take_worker())
-        self._deadline = time.monotonic() + seconds
+        self._deadline = time.perf_counter() + seconds
 
     @property
     def state(self) -> State:
@@ -46,11 +46,11 @@ class TimedSteps(Generic[State]):
 
     def extend(self, seconds: float) -> None:
         """Add to the time that is left."""
-        self._deadline = max(self._deadline, time.monotonic()) + seconds
+        self._deadline = max(self._deadline, time.perf_counter()) + seconds
 
     def run(self, step: Callable[[State], object], seconds: float) -> bool:
         """Run `step(state)` for at most `seconds`, and return whether it finished."""
-        seconds = min(seconds, self._deadline - time.monotonic())
+        seconds = min(seconds, self._deadline - time.perf_counter())
         if seconds <= 0:
             return False
         worker, is_finished = _take_worker(), False

@@ -35,7 +35,7 @@ class Builder:
 
     def apply(self, head: Callable[..., sp.Expr], *parts: sp.Expr) -> sp.Expr:
         """Return `head(*parts)`, or raise an `InputError` that says why it has no value."""
-        if time.monotonic() > self._deadline:
+        if time.perf_counter() > self._deadline:
             raise InputError("Reading the problem took longer than the time limit.")
         try:
             result = build(head, *parts)

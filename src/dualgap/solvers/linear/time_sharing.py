@@ -16,7 +16,7 @@ def map_in_shares(
         return run.map(lambda item: function(item, run), items)
 
     def in_share(index: int) -> Result:
-        now, turns = time.monotonic(), math.ceil((len(items) - index) / run.threads)
+        now, turns = time.perf_counter(), math.ceil((len(items) - index) / run.threads)
         return function(items[index], replace(run, deadline=now + (run.deadline - now) / turns))
 
     return run.map(in_share, range(len(items)))

@@ -101,7 +101,7 @@ class Hessians:
             return self.blocks.reduce(together, calls)
         small = {p: mask for p, mask in chosen.items() if np.count_nonzero(mask) <= LARGEST_FORMED}
         known = self.is_next_update_cheap() and small.keys() <= self.formed.keys()
-        deadline = time.time() + (self.run.deadline - time.monotonic())
+        deadline = time.time() + (self.run.deadline - time.perf_counter())
         request = rounds.HessianRequest(smoothed, small, known, deadline)
         sums = self.blocks.reduce(together, [*calls, (rounds.hessians, request)])
         others = len(sums) - len(small)
