@@ -76,7 +76,7 @@ class BoundedExpansion(Expansion):
         """Return the sums, and as rows × runs how far off each may be."""
         points = self.operator.measured(X)
         sums = self.operator.expand_points(points, self.weights, self.bounds).T
-        scales = self.operator.rounding.scales(points.norms)
+        scales = self.operator.rounding.scales(points.norms, points.chains)
         return sums[:, :, :-1], scales[:, None] * (sums[:, :, -1] + self._underflow)
 
     @lazy

@@ -188,4 +188,4 @@ def square_in(memory: Floats, side: int, dtype: np.dtype) -> Floats:
 
 def table_source(table: Floats) -> Source:
     """Return the source that looks its entries up in `table`."""
-    return Source(Formula(), RowMatrix.of(table), np.zeros(max(table.shape), table.dtype), 1.0)
+    return Source(Formula(), RowMatrix.of(table), np.zeros(max(table.shape), table.dtype), table_factor=1.0)

@@ -45,8 +45,8 @@ class SharedProducts:
         norms = factor / 2 * products.diagonal()
         if factor == 0 or (is_rbf and not norms[places].max() <= FAR):
             return operator
-        source = Source(operator.formula, RowMatrix.of(products), norms, factor)
-        scales = operator.rounding.scales(norms[places])
+        source = Source(operator.formula, RowMatrix.of(products), norms, table_factor=factor)
+        scales = operator.rounding.scales(norms[places], operator.n_features)
         return TableOperator(source, places, operator.diagonal, scales)
 
     def _table(self, is_centred: bool, run: Run) -> Floats:

@@ -15,18 +15,19 @@ from dualgap.core.rows import NO_INDICES, NO_INDPTR, RowMatrix, as_csr
 from dualgap.core.run import Run
 from dualgap.kernels.functions import GAUSSIAN, Formula, Kernel
 from dualgap.kernels.loops.preparation import Transform, measure_rows, write_points
-from dualgap.kernels.loops.source import FAR, Originals, Source
+from dualgap.kernels.loops.source import CHAIN, FAR, Originals, Source, mask_words
 from dualgap.kernels.operator import share
 
 _SAMPLE = 63  # rows that the medians and the density are judged from
 _FEW_ROWS = 256  # whose tiles are over too soon to repay a sparse copy
+_SPARSE = 0.05  # the share of entries below which a dense copy would be mostly waste
 _SCANNING = 0.7  # nanoseconds in which one of the caller's entries is read and transformed
 _CHUNK = 2**17  # entries; rows that have to be copied first are copied this many at a time
 
 
 def entry_cost(terms: float, is_dense: bool) -> float:
-    """Return the nanoseconds of a float64 kernel entry between rows of so many `terms`."""
-    return 0.8 + terms / 23 if is_dense else 1.1 + terms / 11
+    """Return the nanoseconds of a float64 kernel entry that takes so many `terms`."""
+    return 0.55 + terms / (45 if is_dense else 15)
 
 
 class Encoding(NamedTuple):
@@ -34,12 +35,14 @@ class Encoding(NamedTuple):
 
     Attributes
     ----------
+    terms : how many features an entry takes, about
     features : those that the rows use, if there are too many to keep a number for each
     """
 
     formula: Formula
     transform: Transform
     is_dense: bool
+    terms: float
     features: Indices | None
 
     @classmethod
@@ -51,15 +54,17 @@ class Encoding(NamedTuple):
         if isinstance(X, np.ndarray):
             sample = X[::step]
             centre = _medians(sample) if is_centred else np.zeros(X.shape[1])
-            is_dense = len(X) <= _FEW_ROWS or entry_cost(X.shape[1], True) <= entry_cost(
-                np.count_nonzero(sample != centre) / len(sample), False
-            )
+            # The dense loop takes a feature if any of six rows has it.
+            shares = np.add.reduce(sample != centre) / max(len(sample), 1)
+            terms, stored = np.add.reduce(1 - (1 - shares) ** 6), np.add.reduce(shares)
+            is_dense = len(X) <= _FEW_ROWS or stored > _SPARSE * X.shape[1]
+            terms = terms if is_dense else stored
         else:
-            X, is_dense = renumbered(X, features), False
+            X, is_dense, terms = renumbered(X, features), False, X.nnz / max(X.shape[0], 1)
             centre = _sparse_medians(X[::step]) if is_centred else np.zeros(X.shape[1])
         shifted = NO_INDICES if is_dense else np.append(centre.nonzero()[0], len(centre))
         transform = Transform(centre, shifted.astype(np.uint32), centre, kernel.scale)
-        return cls(formula, transform, bool(is_dense), features)
+        return cls(formula, transform, bool(is_dense), float(terms), features)
 
     def readable(self, X: Rows) -> Rows:
         """Return `X` with the features and the kind of storage that the transform reads."""
@@ -87,24 +92,32 @@ class Points(NamedTuple):
         share(measure, len(norms), X.size * _SCANNING, run.unhurried())
         return cls(X, encoding, counts, norms)
 
+    @property
+    def chains(self) -> Indices | int:
+        """The most roundings in a row's inner products."""
+        n_features = self.X.shape[1]
+        return min(n_features, CHAIN + n_features // CHAIN) if self.encoding.is_dense else self.counts
+
     def source(self, dtype: np.dtype, run: Run, rows: Indices | None = None) -> Source:
         """Return the points for compiled code: all of them, or only the `rows`."""
         formula, transform = self.encoding.formula, self.encoding.transform
         norms = self.norms if rows is None else self.norms[rows]
-        points = self._write(transform, dtype, rows, run)
+        points, masks = self._write(transform, dtype, rows, run)
         if formula.kind != GAUSSIAN or np.maximum.reduce(norms, initial=0) < 0.99 * FAR:
-            return Source(formula, points, norms.astype(dtype, copy=False))
+            return Source(formula, points, norms.astype(dtype, copy=False), masks)
         unchanged = transform._replace(origin=np.zeros(points.n_features), scale=1.0)
-        values = self._write(unchanged, np.dtype(np.float64), rows, run).values
+        values = self._write(unchanged, np.dtype(np.float64), rows, run)[0].values
         originals = Originals(values, transform.centre, transform.scale)
         with np.errstate(over="ignore"):
-            return Source(formula, points, norms.astype(dtype), 0.0, originals)
+            return Source(formula, points, norms.astype(dtype), masks, originals=originals)
 
     def _write(
         self, transform: Transform, dtype: np.dtype, rows: Indices | None, run: Run
-    ) -> RowMatrix:
+    ) -> tuple[RowMatrix, Indices]:
         counts = self.counts if rows is None else self.counts[rows]
         n_rows, n_features, is_dense = len(counts), self.X.shape[1], self.encoding.is_dense
+        words = mask_words(n_features) * is_dense
+        masks = np.empty(n_rows * words, np.uint64)
         if is_dense:
             values, indices, indptr = np.empty(n_rows * n_features, dtype), NO_INDICES, NO_INDPTR
         else:
@@ -115,11 +128,12 @@ class Points(NamedTuple):
         def write(pieces: Iterator[range]) -> None:
             for span, chunk in _chunks(self.X, rows, pieces):
                 out = values[span.start * n_features :] if is_dense else values
-                write_points(chunk, transform, indptr[span.start :], out, indices)
+                starts, own_masks = indptr[span.start :], masks[span.start * words :]
+                write_points(chunk, transform, starts, out, indices, own_masks)
 
         entries = self.X.size * n_rows / max(len(self.counts), 1)
         share(write, n_rows, entries * _SCANNING, run.unhurried())
-        return RowMatrix(values, indices, indptr, n_rows, n_features, is_dense)
+        return RowMatrix(values, indices, indptr, n_rows, n_features, is_dense), masks
 
 
 def used_features(X: Rows) -> Indices | None:

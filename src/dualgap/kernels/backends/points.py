@@ -34,12 +34,10 @@ class PointsOperator(KernelOperator):
         self.points, self.source, self.size = points, source, len(points.norms)
         self.formula, self.is_sparse = points.encoding.formula, not points.encoding.is_dense
         self.has_float32, self.is_linear = self.formula.kind == GAUSSIAN, self.formula.kind == PLAIN
-        self.n_features = terms = points.X.shape[1]
-        if self.is_sparse:
-            terms = points.counts.sum() / max(self.size, 1)
+        self.n_features = points.X.shape[1]
         if source is not None:
             self.dtype = source.norms.dtype
-        self.cost = entry_cost(terms, not self.is_sparse) * self.dtype.itemsize / 8
+        self.cost = entry_cost(points.encoding.terms, not self.is_sparse) * self.dtype.itemsize / 8
 
     @lazy
     def diagonal(self) -> Floats:
@@ -56,12 +54,11 @@ class PointsOperator(KernelOperator):
     @lazy
     def rounding(self) -> Rounding:
         """The bound on the error of products."""
-        terms = int(self.points.counts.max(initial=0)) if self.is_sparse else self.n_features
-        return Rounding.of(self.formula, self.points.norms, terms, self.dtype)
+        return Rounding.of(self.formula, self.points.norms, self.points.chains, self.dtype)
 
     @lazy
     def error_scales(self) -> Floats:
-        return self.rounding.scales(self.points.norms)
+        return self.rounding.scales(self.points.norms, self.points.chains)
 
     def prepared(self, dtype: np.dtype, run: Run) -> "PointsOperator":
         if self.source is not None and self.dtype == dtype:
@@ -97,6 +94,11 @@ class PointsOperator(KernelOperator):
         right, columns = self._encoded(self._everyone, _ALONE)
         table = np.empty((X.shape[0], self.size), self.dtype)
         self._write(left, right, Placement(np.arange(len(table)), columns), table, _ALONE)
+        return table
+
+    def entries(self, rows: Indices, columns: Indices) -> Floats:
+        table = np.empty((len(rows), len(columns)), self.dtype)
+        self.write(table, Placement(rows, columns), _ALONE)
         return table
 
     def write(self, table: Floats, placement: Placement, run: Run) -> None:
@@ -150,19 +152,28 @@ class PointsOperator(KernelOperator):
     def _write(
         self, left: Source, right: Source, placement: Placement, table: Floats, run: Run
     ) -> None:
+        rows, columns, top, offset, mirror = placement
+        # The columns are packed, which takes as long as a few dozen rows of entries.
+        is_swapped = 2 * len(rows) < min(len(columns), self.n_features) and not mirror
+        if is_swapped:
+            left, right, placement = right, left, Placement(columns, rows, offset, top, True)
+
         def write(pieces: Iterator[range]) -> None:
             scratch = self._scratch(self._depth)
             for piece in pieces:
-                write_entries(left, right, placement, piece.start, piece.stop, table, scratch)
+                own, first, last = placement, piece.start, piece.stop
+                if is_swapped:
+                    own = own._replace(rows=columns[first:last], top=offset + first)
+                    first, last = 0, len(rows)
+                write_entries(left, right, own, first, last, is_swapped, table, scratch)
 
-        length = len(placement.columns)
-        share(write, length, length * len(placement.rows) * self.cost, run)
+        share(write, len(columns), len(columns) * len(rows) * self.cost, run)
 
     def _scratch(self, depth: int) -> Scratch:
-        """Return room for as many strips as stay in the L1 cache, or else for one."""
-        lanes = STRIP_BYTES // self.dtype.itemsize
-        is_wide = self.is_sparse and self.n_features > WIDE
-        capacity = lanes * (1 if is_wide else max(_L1_BYTES // STRIP_BYTES // (depth + 8), 1))
+        """Return room for as many strips as stay in the L1 cache, or else in half of the L2."""
+        lanes, size = STRIP_BYTES // self.dtype.itemsize, STRIP_BYTES * (depth + 8)
+        strips = _L1_BYTES // size or (1 if self.is_sparse else _L2_BYTES // 2 // size or 1)
+        capacity = lanes * (1 if self.is_sparse and self.n_features > WIDE else strips)
         memory = np.empty(panel_size(capacity, depth) + SPARE_STRIPS * lanes, self.dtype)
         slots = np.zeros(self.n_features, np.uint32) if self.is_sparse else NO_SLOTS
         return Scratch(memory, slots, capacity)

@@ -9,7 +9,7 @@ from dualgap.core.compiled import inlined, leaf
 from dualgap.core.rows import RowMatrix, extent, signed, unsigned
 from dualgap.kernels.functions import PLAIN
 from dualgap.kernels.loops.registers import STRIP_BYTES, lanes_of, multiply_dense, multiply_sparse
-from dualgap.kernels.loops.source import Source, finish_row
+from dualgap.kernels.loops.source import Source, finish_row, mask_words
 
 WIDE = 2048
 """Features beyond which a sparse panel has room only for those that its own rows use."""
@@ -101,13 +101,17 @@ def _pack_strip(rows: RowMatrix, members: Indices, slots: Indices, strip: Floats
 
 
 @inlined
-def multiply_row(rows: RowMatrix, row: int, slots: Indices, strip: Floats, out: Floats) -> None:
+def multiply_row(source: Source, row: int, slots: Indices, strip: Floats, out: Floats) -> None:
     """Write the products of one row with every lane of `strip` into `out`."""
-    first, last = extent(rows, row)
-    if rows.is_dense:
-        multiply_dense(rows.values, (signed(first),), rows.n_features, strip, 1, out)
-    else:
+    rows, (first, last) = source.rows, extent(source.rows, row)
+    if not rows.is_dense:
         multiply_sparse(rows.values[first:last], rows.indices[first:last], slots, strip, out)
+        return
+    words = mask_words(rows.n_features)
+    for word in range(0, words, 2):
+        at, features = unsigned(row * words + word), strip[64 * word * lanes_of(strip) :]
+        masks = source.masks[at], source.masks[at + unsigned(1)]
+        multiply_dense(rows.values, (signed(first) + 64 * word,), masks, features, 1, word > 0, out)
 
 
 @leaf
@@ -115,7 +119,7 @@ def compute_row(source: Source, row: int, panel: Panel, out: Floats) -> None:
     """Write the kernel between `row` and the panel's members into `out`, in whole strips."""
     members, lanes = panel.members, lanes_of(out)
     if source.table_factor:
-        stored = source.rows.values[row * source.rows.n_features :]
+        stored = source.rows.values[extent(source.rows, row)[0] :]
         for k in range(len(members)):
             out[k] = stored[unsigned(members[k])]
         if source.table_factor != 1:
@@ -124,7 +128,7 @@ def compute_row(source: Source, row: int, panel: Panel, out: Floats) -> None:
     else:
         for first in range(0, len(members), lanes):
             strip = panel.strips[first * panel.depth :]
-            multiply_row(source.rows, row, panel.slots, strip, out[first:])
+            multiply_row(source, row, panel.slots, strip, out[first:])
     if source.formula.kind != PLAIN:
         finish_row(source, row, source, members, panel.norms, out[: len(members)])
 

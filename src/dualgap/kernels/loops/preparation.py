@@ -7,6 +7,7 @@ import numpy as np
 from dualgap.core.arrays import Array, Floats, IndexVector, UInt32Vector, UInt64Vector, Vector
 from dualgap.core.compiled import compiled, inlined
 from dualgap.core.rows import RowMatrix, extent, unsigned
+from dualgap.kernels.loops.source import mask_words
 
 Prepared = TypeVar("Prepared", np.float32, np.float64)
 PreparedVector = Annotated[Floats, Array(Prepared, 1)]
@@ -53,14 +54,21 @@ def write_points(
     indptr: UInt64Vector,
     values: PreparedVector,
     indices: UInt32Vector,
+    masks: UInt64Vector,
 ) -> None:
-    """Write the transformed rows: as CSR from `indptr` on, or dense if that is empty."""
+    """Write the transformed rows: as CSR from `indptr` on, or dense with `masks` if it is empty."""
     centre, _, origin, scale = transform
     for row in range(rows.n_rows):
         at, last = extent(rows, row)
         if len(indptr) == 0:
             for feature in range(last - at):
                 values[at + feature] = scale * (rows.values[at + feature] - origin[feature])
+            words = mask_words(rows.n_features)
+            for word in range(words):
+                part, mask = values[at:last][64 * word : 64 * word + 64], unsigned(0)
+                for k in range(unsigned(len(part))):
+                    mask |= unsigned(part[k] != 0) << k
+                masks[row * words + word] = mask
             continue
         place, turn, feature = indptr[row], 0, unsigned(0)
         while place < indptr[row + 1]:

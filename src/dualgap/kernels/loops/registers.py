@@ -1,11 +1,13 @@
 """Inner products of a few rows with a strip of other rows, summed in vector registers.
 
 A strip holds its rows transposed: for each feature, `STRIP_BYTES` of values, one in each lane.
-Unlike BLAS, these products can skip a row's zeros, and leave their result in the L1 cache.
+Unlike BLAS, these products skip the rows' zeros, and leave their result in the L1 cache.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
+
+import numpy as np
 
 from dualgap.core.arrays import Floats, Indices
 from dualgap.core.compiled import implements, inlined, vector_bytes
@@ -20,16 +22,25 @@ def lanes_of(array: Floats) -> int:
 
 
 def multiply_dense(
-    values: Floats, firsts: tuple[int, ...], depth: int, strip: Floats, live: int, out: Floats
+    values: Floats,
+    firsts: tuple[int, ...],
+    masks: tuple[int, ...],
+    strip: Floats,
+    live: int,
+    adds: bool,
+    out: Floats,
 ) -> None:
     """Multiply the rows that begin at `values[firsts]` with `strip`, in at least `live` lanes.
 
-    Each row's products take up a strip's width of `out`.
+    Only the features whose bits are set in the 64-bit `masks` count. Each row's products take up a
+    strip's width of `out`, and replace what is there unless it `adds`.
     """
     lanes = lanes_of(strip)
+    features = np.unpackbits(np.array(masks, "<u8").view(np.uint8), bitorder="little").nonzero()[0]
+    vectors = strip[: len(strip) // lanes * lanes].reshape(-1, lanes)[features]
     for row, first in enumerate(firsts):
-        products = values[first : first + depth] @ strip[: depth * lanes].reshape(depth, lanes)
-        out[row * lanes : (row + 1) * lanes] = products
+        own = out[row * lanes : (row + 1) * lanes]
+        own[:] = values[int(first) + features] @ vectors + (own if adds else 0)
 
 
 def multiply_sparse(
@@ -47,9 +58,9 @@ def _compiled_multiply_dense(*_: Any) -> Callable[..., None]:
 
     @extending.intrinsic
     def multiply(
-        _: Any, values: Any, firsts: Any, depth: Any, strip: Any, live: Any, out: Any
+        _: Any, values: Any, firsts: Any, masks: Any, strip: Any, live: Any, adds: Any, out: Any
     ) -> tuple:
-        return types.none(values, firsts, types.intp, strip, types.intp, out), _emit_dense
+        return types.none(values, firsts, masks, strip, types.intp, types.boolean, out), _emit_dense
 
     return lambda *arguments: multiply(*arguments)
 
@@ -68,20 +79,56 @@ def _compiled_multiply_sparse(*_: Any) -> Callable[..., None]:
 def _emit_dense(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     from numba.core import cgutils
 
-    values, strip, out = (_array(context, builder, signature, arguments, k) for k in (0, 3, 5))
-    firsts, depth, live = cgutils.unpack_tuple(builder, arguments[1]), arguments[2], arguments[4]
-    # Six rows of a whole strip take 24 registers of AVX-512. Other CPUs do a quarter at a time.
-    is_whole = len(firsts) == 1 or vector_bytes() == 64
-    tile = _Accumulators(context, builder, signature, STRIP_BYTES if is_whole else STRIP_BYTES // 4)
-    with cgutils.for_range_slice(builder, live.type(0), live, live.type(tile.width)) as (lane, _):
-        sums = [tile.zeros() for _ in firsts]
-        with cgutils.for_range(builder, depth) as feature:
-            vector = tile.load(strip, feature.index, lane)
-            for first, total in zip(firsts, sums, strict=True):
-                tile.add(total, _item(builder, values, builder.add(first, feature.index)), vector)
-        for row, total in enumerate(sums):
-            tile.store(total, out, live.type(row), lane)
+    values, strip, out = (_array(context, builder, signature, arguments, k) for k in (0, 3, 6))
+    _, firsts, masks, _, live, adds, _ = arguments
+    rows = [builder.gep(values.data, [first]) for first in cgutils.unpack_tuple(builder, firsts)]
+
+    def emit(size: int) -> None:
+        tile = _Accumulators(context, builder, signature, size)
+        with cgutils.for_range_slice(builder, live.type(0), live, live.type(tile.width)) as lanes:
+            lane, sums = lanes[0], [tile.zeros() for _ in rows]
+            for feature in _set_bits(builder, cgutils.unpack_tuple(builder, masks)):
+                vector = tile.load(strip, feature, lane)
+                for row, total in zip(rows, sums, strict=True):
+                    tile.add(total, builder.load(builder.gep(row, [feature])), vector)
+            with builder.if_then(adds):
+                for row, total in enumerate(sums):
+                    earlier = tile.load(out, live.type(row), lane)
+                    builder.store(builder.fadd(builder.load(total), earlier), total)
+            for row, total in enumerate(sums):
+                tile.store(total, out, live.type(row), lane)
+
+    # Six rows of a whole strip take 24 registers of AVX-512. Otherwise do a quarter at a time.
+    if len(rows) == 1:
+        emit(STRIP_BYTES)
+    elif vector_bytes() < 64:
+        emit(STRIP_BYTES // 4)
+    else:
+        half = live.type(4 * STRIP_BYTES // signature.args[0].dtype.bitwidth)
+        with builder.if_else(builder.icmp_signed(">", live, half)) as branches:
+            for branch, size in zip(branches, (STRIP_BYTES, STRIP_BYTES // 4), strict=True):
+                with branch:
+                    emit(size)
     return context.get_dummy_value()
+
+
+def _set_bits(builder: Any, masks: list[Any]) -> Iterator[Any]:
+    """Emit a loop over the set bits of each mask, and yield the bit's place within each loop."""
+    from numba.core import cgutils
+
+    for word, mask in enumerate(masks):
+        rest = cgutils.alloca_once(builder, mask.type)
+        builder.store(mask, rest)
+        test, body, end = (builder.append_basic_block() for _ in range(3))
+        builder.branch(test)
+        builder.position_at_end(test)
+        bits = builder.load(rest)
+        builder.cbranch(builder.icmp_unsigned("!=", bits, mask.type(0)), body, end)
+        builder.position_at_end(body)
+        builder.store(builder.and_(bits, builder.sub(bits, mask.type(1))), rest)
+        yield builder.add(builder.cttz(bits, cgutils.true_bit), mask.type(64 * word))
+        builder.branch(test)
+        builder.position_at_end(end)
 
 
 def _emit_sparse(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

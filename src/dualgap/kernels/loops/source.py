@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dualgap.core.arrays import Floats, Indices, RealVector, Vector
+from dualgap.core.arrays import Floats, Indices, RealVector, UInt64Vector, Vector
 from dualgap.core.compiled import inlined, leaf
 from dualgap.core.rows import RowMatrix, extent, unsigned
 from dualgap.kernels.functions import GAUSSIAN, POLYNOMIAL, SIGMOID, TANIMOTO, Formula
@@ -15,6 +15,9 @@ FAR = 1024.0
 """The half squared norm beyond which inner products lose too many digits of an RBF distance."""
 NEGLIGIBLE = 60.0
 """RBF entries below 2 to the minus this may be taken as 0."""
+CHAIN = 128
+"""Dense features that are summed on their own, which bounds the rounding of a long row."""
+NO_MASKS = np.empty(0, np.uint64)
 
 
 class Originals(NamedTuple):
@@ -35,14 +38,22 @@ class Source(NamedTuple):
     ----------
     rows : the centred and scaled points, or else the table
     norms : half of each point's squared norm
+    masks : for dense points, a bit for each feature that is not 0, in two words for each `CHAIN`
     table_factor : what turns the table into the formula's inner products; 0 for points
     """
 
     formula: Formula
     rows: RowMatrix
     norms: RealVector
+    masks: UInt64Vector = NO_MASKS
     table_factor: float = 0.0
     originals: Originals = NO_ORIGINALS
+
+
+@inlined
+def mask_words(n_features: int) -> int:
+    """Return the words in the mask of a dense point."""
+    return (n_features + CHAIN - 1) // CHAIN * 2
 
 
 @inlined

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from dualgap.core.arrays import Floats, Indices, Matrix, RealMatrix, RealVector, UInt32Vector
 from dualgap.core.compiled import compiled, inlined, leaf
 from dualgap.core.linalg import dot
-from dualgap.core.rows import prefetch, signed, unsigned
-from dualgap.kernels.loops.panels import Panel, load_panel, multiply_row, unload_panel
-from dualgap.kernels.loops.registers import lanes_of, multiply_dense
-from dualgap.kernels.loops.source import Source, finish_row
+from dualgap.core.rows import extent, prefetch, signed, unsigned
+from dualgap.kernels.loops.panels import Panel, load_panel, unload_panel
+from dualgap.kernels.loops.registers import lanes_of, multiply_dense, multiply_sparse
+from dualgap.kernels.loops.source import Source, finish_row, mask_words
 from dualgap.kernels.request import Placement, Request, first_segment
 
 HEIGHT = 24
@@ -79,12 +79,13 @@ def write_entries(
     placement: Placement,
     first: int,
     last: int,
+    only_mirrored: bool,
     table: RealMatrix,
     scratch: Scratch,
 ) -> None:
     """Write the placement's columns `first` up to `last` into `table`."""
     rows, columns, top, offset, mirror = placement
-    lanes, is_triangle = lanes_of(table), mirror and top == offset
+    lanes, is_triangle = lanes_of(table), mirror and top == offset and not only_mirrored
     for start in range(first, last, scratch.capacity):
         stop = min(start + scratch.capacity, last)
         panel = load_panel(right, columns[start:stop], scratch.memory, scratch.slots)
@@ -95,10 +96,11 @@ def write_entries(
                 live = min(lanes, stop - at)
                 above = streamed[: max(at + live - row, 0)] if is_triangle else streamed
                 _compute_tile(left, above, right, panel, at - start)
-                for i in range(len(above)):
-                    target, entries = table[top + row + i, offset + at :], tile[i * lanes :]
-                    for k in range(live):
-                        target[k] = entries[k]
+                if not only_mirrored:
+                    for i in range(len(above)):
+                        target, entries = table[top + row + i, offset + at :], tile[i * lanes :]
+                        for k in range(live):
+                            target[k] = entries[k]
                 if mirror:
                     height = min(len(above), at - row) if is_triangle else len(above)
                     for k in range(live):
@@ -116,24 +118,42 @@ def _compute_tile(
     rows, tile, lanes = source.rows, panel.rest, lanes_of(panel.rest)
     members, strip = panel.members[first : first + lanes], panel.strips[first * panel.depth :]
     if rows.is_dense:
-        d, last = rows.n_features, len(streamed) - 1
-        for i in range(0, len(streamed), _AT_ONCE):
-            firsts = (
-                d * streamed[i],
-                d * streamed[min(i + 1, last)],
-                d * streamed[min(i + 2, last)],
-                d * streamed[min(i + 3, last)],
-                d * streamed[min(i + 4, last)],
-                d * streamed[min(i + 5, last)],
-            )
-            multiply_dense(rows.values, firsts, d, strip, len(members), tile[i * lanes :])
+        _multiply_dense_tile(source, streamed, strip, len(members), tile)
     else:
         for i in range(len(streamed)):
-            multiply_row(rows, streamed[i], panel.slots, strip, tile[i * lanes :])
+            first_entry, last_entry = extent(rows, streamed[i])
+            values, indices = rows.values[first_entry:last_entry], rows.indices[first_entry:last_entry]
+            multiply_sparse(values, indices, panel.slots, strip, tile[i * lanes :])
     norms = panel.norms[first:]
     for i in range(len(streamed)):
         products = tile[i * lanes : i * lanes + len(members)]
         finish_row(source, streamed[i], packed, members, norms, products)
+
+
+@inlined
+def _multiply_dense_tile(
+    source: Source, streamed: Indices, strip: Floats, live: int, tile: Floats
+) -> None:
+    """Take `_AT_ONCE` rows at a time, and skip the features at which they are all 0."""
+    d, last, lanes = source.rows.n_features, len(streamed) - 1, lanes_of(tile)
+    words = mask_words(d)
+    for word in range(0, words, 2):
+        values, features = source.rows.values[64 * word :], strip[64 * word * lanes :]
+        for i in range(0, len(streamed), _AT_ONCE):
+            group = (
+                streamed[unsigned(i)],
+                streamed[unsigned(min(i + 1, last))],
+                streamed[unsigned(min(i + 2, last))],
+                streamed[unsigned(min(i + 3, last))],
+                streamed[unsigned(min(i + 4, last))],
+                streamed[unsigned(min(i + 5, last))],
+            )
+            low = high = unsigned(0)
+            for row in group:
+                low |= source.masks[unsigned(row * words + word)]
+                high |= source.masks[unsigned(row * words + word + 1)]
+            firsts = d * group[0], d * group[1], d * group[2], d * group[3], d * group[4], d * group[5]
+            multiply_dense(values, firsts, (low, high), features, live, word > 0, tile[i * lanes :])
 
 
 @inlined
@@ -142,14 +162,14 @@ def _add_tile(
 ) -> None:
     """Add `weights[:, top:][:height] @ tile` to `sums[:, at:]`. The tile serves as a strip."""
     lanes, (outputs, step) = lanes_of(tile), weights.shape
-    partial, done = tile[HEIGHT * lanes :], 0
+    partial, done, used = tile[HEIGHT * lanes :], 0, (unsigned((1 << height) - 1),)
     while done < outputs:
         row, count = weights[done], _AT_ONCE if done + _AT_ONCE <= outputs else 1
         if count == 1:
-            multiply_dense(row, (top,), height, tile, live, partial)
+            multiply_dense(row, (top,), used, tile, live, False, partial)
         else:
             firsts = top, top + step, top + 2 * step, top + 3 * step, top + 4 * step, top + 5 * step
-            multiply_dense(row, firsts, height, tile, live, partial)
+            multiply_dense(row, firsts, used, tile, live, False, partial)
         for output in range(count):
             target, terms = sums[done + output, at:], partial[output * lanes :]
             for k in range(live):
