@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from dualgap import SVC, SVR, NuSVC, NuSVR, OneClassSVM, certify
 from dualgap.estimators.kernel import base
-from dualgap.kernels.cache import ColumnCache
+from dualgap.kernels.cache import KernelCache
 from dualgap.solvers.kernel import direct, solve
 from dualgap.solvers.kernel.decomposition import Decomposition
 from dualgap.solvers.kernel.plan import FLOAT32, FLOAT64, Method, Plan, Sizes, Stage, Storage
@@ -28,15 +28,15 @@ class Forced(NamedTuple):
     storage: Storage = Storage.NONE
     dtype: np.dtype = FLOAT64
     block: int = 200
-    table_bytes: int = 0
+    storage_bytes: int = MB
     tabulates: bool = False
 
-    def plan(self, qp, operator, memory):
+    def plan(self, qp, operator, memory, run):
         everyone = np.arange(qp.n_subproblems)
         batches = [everyone] if self.method is Method.DIRECT else list(everyone[:, None])
         dtype = self.dtype if operator.has_float32 else FLOAT64
         sizes = Sizes(self.block, first_chunk=20)
-        stage = Stage(batches, self.method, self.storage, dtype, sizes, 2, MB, self.table_bytes, MB)
+        stage = Stage(batches, self.method, self.storage, dtype, sizes, 2, MB, self.storage_bytes)
         return Plan([stage], self.tabulates)
 
 
@@ -46,7 +46,10 @@ METHODS = {
     "whole table": Forced((solve, "tabulate"), tabulates=True),
     "table of classes": Forced((solve, "tabulate_pairs"), storage=Storage.TABLE),
     "sweep": Forced((Decomposition, "sweep"), Method.SWEEP, dtype=FLOAT32),
-    "cache": Forced((ColumnCache, "_fetch"), Method.GREEDY, Storage.COLUMNS, table_bytes=MB),
+    "cache": Forced((KernelCache, "block"), Method.GREEDY, Storage.CACHE),
+    "cache that overflows": Forced(
+        (KernelCache, "block"), Method.GREEDY, Storage.CACHE, block=24, storage_bytes=8 * 26**2
+    ),
     "small blocks": Forced((Decomposition, "descend"), Method.SWEEP, block=24),
 }
 MODELS = [

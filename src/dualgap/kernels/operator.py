@@ -1,7 +1,7 @@
 """The kernel matrix as an operator: all that the problems and the solver know of a kernel."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,8 +18,19 @@ Result = TypeVar("Result")
 
 _TASK = 1.5e5  # nanoseconds of work that repay waking a thread
 _PIECE = 2e7  # nanoseconds between looks at the clock and for Ctrl-C
-_MIRRORING = 1.5  # nanoseconds; a cheaper entry is sooner computed twice than mirrored
+_MIRRORING = 1.0  # nanoseconds; a cheaper entry is sooner computed twice than mirrored
 _TILE_SIDE = 2048
+_FACTS = (
+    "size",
+    "dtype",
+    "cost",
+    "diagonal",
+    "error_scales",
+    "has_relative_errors",
+    "cutoff",
+    "is_exact",
+    "uses_symmetry",
+)
 
 
 class KernelBlock(NamedTuple):
@@ -41,7 +52,8 @@ class KernelOperator:
     dtype : the precision of the entries
     cost : about the nanoseconds that an entry takes, among many
     overhead : about the nanoseconds that a call takes besides, on another device or machine
-    error_scales : see `rounding`
+    error_scales, has_relative_errors : see `rounding`
+    cutoff : entries below this may be left out of products
     """
 
     size: int
@@ -51,7 +63,9 @@ class KernelOperator:
     error_scales: Floats
     overhead = 0.0
     n_features = 0
+    cutoff = 0.0
     has_float32 = False
+    has_relative_errors = False
     is_linear = False
     is_sparse = False
     is_stored = False
@@ -68,12 +82,15 @@ class KernelOperator:
     def matvec(self, request: Request, weights: Floats, run: Run) -> tuple[Floats, Floats]:
         """Return `K[rows, columns] @ weights` for each segment, and a bound on each error."""
         sizes = abs(weights) * self.error_scales[request.columns]
-        if self.dtype == np.float64:
-            values, errors = self.products(request, weights[None], run)[0], request.totals(sizes)
-        else:
+        if self.has_relative_errors:
             values, errors = self.products(request, np.array([weights, sizes]), run)
             errors += UNDERFLOW * (request.totals(sizes) + 1)
-        return values, errors * self.error_scales[request.rows]
+        else:
+            values, errors = self.products(request, weights[None], run)[0], request.totals(sizes)
+        errors = errors * self.error_scales[request.rows]
+        return values, errors + self.cutoff * request.totals(
+            abs(weights)
+        ) if self.cutoff else errors
 
     def products(self, request: Request, weights: Floats, run: Run) -> Floats:
         """Return `weights @ K[rows, columns].T` for each segment, as outputs × rows in float64."""
@@ -119,26 +136,25 @@ class KernelOperator:
         """Write `K[rows, rows]` on the diagonal of `table`, from its row `first` on."""
         self.write(table, Placement(rows, rows, first, first, self.cost > _MIRRORING), run)
 
-    def block(self, rows: Indices, memory: Floats, run: Run) -> KernelBlock:
-        """Return `K[rows, rows]` for compiled code, as a table in `memory`."""
-        table = square_in(memory, len(rows), self.dtype)
-        self.write_square(table, rows, 0, run)
-        return KernelBlock(table_source(table), np.arange(len(rows)))
-
-    def rows(self, rows: Indices, run: Run) -> KernelBlock:
-        """Do `block` without a table: compiled code then gets each row when it needs it."""
+    def block(self, rows: Indices, run: Run) -> KernelBlock:
+        """Return `K[rows, rows]` for compiled code, which gets each row when it needs it."""
         raise NotImplementedError
 
     def row_cost(self, length: int) -> float:
-        """Return `cost` for single `rows` of this `length`; infinite if there are none."""
+        """Return `cost` within a `block` of this `length`; infinite if that needs a cache."""
         return np.inf
 
     def prepared(self, dtype: np.dtype, run: Run) -> "KernelOperator":
         """Return the same matrix, ready for many products. It is in float32 if it `has_float32`."""
         return self
 
-    def focus(self, rows: Indices, columns: int) -> None:
-        """Hear that the next products are of `rows` with about so many `columns` among them."""
+    @lazy
+    def is_exact(self) -> bool:
+        """Whether its products are as accurate as float64 allows."""
+        return self.dtype == np.float64
+
+    def focus(self, rows: Indices, run: Run) -> None:
+        """Hear that the next blocks and products will be among these `rows`."""
 
     def radius(self, rows: Indices) -> float:
         """Return half the largest distance between `rows` in feature space, to within a half."""
@@ -150,9 +166,30 @@ class KernelOperator:
         return float(np.sqrt(max(distance, 0))) / 2
 
     @lazy
-    def derived(self) -> dict[object, "KernelOperator"]:
+    def derived(self) -> dict[object, Any]:
         """The other forms of this matrix that have been made, so that later fits find them."""
         return {}
+
+
+class Wrapper(KernelOperator):
+    """The matrix of another `operator`, some of whose work a subclass does in a quicker way."""
+
+    def __init__(self, operator: KernelOperator) -> None:
+        self.operator = operator
+        for name in _FACTS:
+            setattr(self, name, getattr(operator, name))
+
+    def entries(self, rows: Indices, columns: Indices) -> Floats:
+        return self.operator.entries(rows, columns)
+
+    def products(self, request: Request, weights: Floats, run: Run) -> Floats:
+        return self.operator.products(request, weights, run)
+
+    def write(self, table: Floats, placement: Placement, run: Run) -> None:
+        self.operator.write(table, placement, run)
+
+    def block(self, rows: Indices, run: Run) -> KernelBlock:
+        return self.operator.block(rows, run)
 
 
 def share(
@@ -188,4 +225,6 @@ def square_in(memory: Floats, side: int, dtype: np.dtype) -> Floats:
 
 def table_source(table: Floats) -> Source:
     """Return the source that looks its entries up in `table`."""
-    return Source(Formula(), RowMatrix.of(table), np.zeros(max(table.shape), table.dtype), table_factor=1.0)
+    return Source(
+        Formula(), RowMatrix.of(table), np.zeros(max(table.shape), table.dtype), table_factor=1.0
+    )

@@ -97,7 +97,7 @@ class KernelEstimator(Estimator):
         """
         qp, settings = self.build_qp(data, operator), self.settings(data.X)
         start = self._warm_start(qp, data) if guess is None else grown(qp, guess, growth)
-        plan = make_plan(qp, operator, settings.memory)
+        plan = make_plan(qp, operator, settings.memory, run)
         if self.verbose > 1:
             print(plan, file=sys.stderr)
         try:

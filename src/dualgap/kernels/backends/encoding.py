@@ -96,7 +96,9 @@ class Points(NamedTuple):
     def chains(self) -> Indices | int:
         """The most roundings in a row's inner products."""
         n_features = self.X.shape[1]
-        return min(n_features, CHAIN + n_features // CHAIN) if self.encoding.is_dense else self.counts
+        return (
+            min(n_features, CHAIN + n_features // CHAIN) if self.encoding.is_dense else self.counts
+        )
 
     def source(self, dtype: np.dtype, run: Run, rows: Indices | None = None) -> Source:
         """Return the points for compiled code: all of them, or only the `rows`."""

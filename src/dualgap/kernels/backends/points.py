@@ -10,8 +10,8 @@ from dualgap.core.run import Run
 from dualgap.kernels.backends.encoding import Points, entry_cost
 from dualgap.kernels.functions import GAUSSIAN, PLAIN, KernelOverflowError
 from dualgap.kernels.loops.panels import NO_SLOTS, WIDE, panel_size
+from dualgap.kernels.loops.products import add_linear_products
 from dualgap.kernels.loops.registers import STRIP_BYTES
-from dualgap.kernels.loops.shortcuts import add_linear_products
 from dualgap.kernels.loops.source import Source
 from dualgap.kernels.loops.tiles import SPARE_STRIPS, Scratch, add_products, write_entries
 from dualgap.kernels.operator import KernelBlock, KernelOperator, share
@@ -19,6 +19,7 @@ from dualgap.kernels.request import Placement, Request
 from dualgap.kernels.rounding import Rounding
 
 _L1_BYTES, _L2_BYTES = 2**15, 2**20
+_MOST_STRIPS = 24  # enough work for each streamed row to hide the fetching of the next
 _ALONE = Run()
 
 
@@ -33,10 +34,13 @@ class PointsOperator(KernelOperator):
     def __init__(self, points: Points, source: Source | None = None) -> None:
         self.points, self.source, self.size = points, source, len(points.norms)
         self.formula, self.is_sparse = points.encoding.formula, not points.encoding.is_dense
-        self.has_float32, self.is_linear = self.formula.kind == GAUSSIAN, self.formula.kind == PLAIN
+        self.is_linear = self.formula.kind == PLAIN
+        self.is_dense_rbf = self.formula.kind == GAUSSIAN and not self.is_sparse
+        self.has_float32 = self.is_linear or self.formula.kind == GAUSSIAN
         self.n_features = points.X.shape[1]
         if source is not None:
             self.dtype = source.norms.dtype
+        self.has_relative_errors = self.dtype == np.float32 and not self.is_linear
         self.cost = entry_cost(points.encoding.terms, not self.is_sparse) * self.dtype.itemsize / 8
 
     @lazy
@@ -65,7 +69,7 @@ class PointsOperator(KernelOperator):
             return self
         if dtype not in self.derived:
             self.derived[dtype] = PointsOperator(self.points, self.points.source(dtype, run))
-        return self.derived[dtype]  # type: ignore[return-value]
+        return self.derived[dtype]
 
     def products(self, request: Request, weights: Floats, run: Run) -> Floats:
         left, rows = self._encoded(request.rows, run)
@@ -106,12 +110,12 @@ class PointsOperator(KernelOperator):
         right, columns = self._encoded(placement.columns, run)
         self._write(left, right, Placement(rows, columns, *placement[2:]), table, run)
 
-    def rows(self, rows: Indices, run: Run) -> KernelBlock:
+    def block(self, rows: Indices, run: Run) -> KernelBlock:
         return KernelBlock(*self._encoded(rows, run))
 
     def row_cost(self, length: int) -> float:
         """Allow single rows only if the block's points, which each reads, stay in the L2 cache."""
-        if self.n_features > WIDE or 4 * length * self.n_features > _L2_BYTES:
+        if self.n_features > WIDE or 4 * length * self.n_features > 1.5 * _L2_BYTES:
             return np.inf
         return self.cost * (1.2 if self.is_sparse else 1 + min(self.n_features / 32, 1.5))
 
@@ -170,9 +174,12 @@ class PointsOperator(KernelOperator):
         share(write, len(columns), len(columns) * len(rows) * self.cost, run)
 
     def _scratch(self, depth: int) -> Scratch:
-        """Return room for as many strips as stay in the L1 cache, or else in half of the L2."""
-        lanes, size = STRIP_BYTES // self.dtype.itemsize, STRIP_BYTES * (depth + 8)
-        strips = _L1_BYTES // size or (1 if self.is_sparse else _L2_BYTES // 2 // size or 1)
+        """Return room for strips that stay near the core: in L1 if sparse rows pick from them."""
+        lanes, room = (
+            STRIP_BYTES // self.dtype.itemsize,
+            _L1_BYTES if self.is_sparse else _L2_BYTES // 2,
+        )
+        strips = min(max(room // STRIP_BYTES // (depth + 8), 1), _MOST_STRIPS)
         capacity = lanes * (1 if self.is_sparse and self.n_features > WIDE else strips)
         memory = np.empty(panel_size(capacity, depth) + SPARE_STRIPS * lanes, self.dtype)
         slots = np.zeros(self.n_features, np.uint32) if self.is_sparse else NO_SLOTS

@@ -8,13 +8,13 @@ from dualgap.core.arrays import Floats, Indices
 from dualgap.core.run import Run
 from dualgap.kernels.functions import PLAIN
 from dualgap.kernels.loops.panels import NO_SLOTS, panel_size
-from dualgap.kernels.loops.shortcuts import STRETCH, add_table_products, copy_entries
+from dualgap.kernels.loops.products import STRETCH, add_table_products, copy_entries
 from dualgap.kernels.loops.source import Source
 from dualgap.kernels.operator import KernelBlock, KernelOperator, share, square_in, table_source
 from dualgap.kernels.request import Placement, Request
 from dualgap.kernels.rounding import given_scales
 
-READING = 0.4
+READING = 0.3
 """The nanoseconds in which a stored entry is read back."""
 _FORMULA = 0.8
 
@@ -30,8 +30,12 @@ class TableOperator(KernelOperator):
     ) -> None:
         self.source, self.places, self.size = source, places, len(places)
         self.diagonal, self.error_scales = diagonal, error_scales
-        self.is_stored = source.norms.dtype == np.float64  # else blocks need a copy in float64
         self.cost = READING if source.formula.kind == PLAIN else READING + _FORMULA
+
+    @property
+    def is_stored(self) -> bool:  # type: ignore[override]
+        """Whether solvers can read the table itself. A user's float32 would cost them digits."""
+        return self.source.norms.dtype == self.dtype
 
     @classmethod
     def given(cls, table: Floats) -> "TableOperator":
@@ -49,7 +53,7 @@ class TableOperator(KernelOperator):
         copy_entries(matrix, self.places[rows], self.places[columns], tile)
         return tile
 
-    def rows(self, rows: Indices, run: Run) -> KernelBlock:
+    def block(self, rows: Indices, run: Run) -> KernelBlock:
         return KernelBlock(self.source, self.places[rows])
 
     def row_cost(self, length: int) -> float:
@@ -61,7 +65,7 @@ def table_products(table: Source, request: Request, weights: Floats, run: Run) -
     sums, dtype = np.zeros((len(weights), len(request.rows))), table.norms.dtype
 
     def add(pieces: Iterator[range]) -> None:
-        memory = np.empty(2 * panel_size(STRETCH, 0), dtype)
+        memory = np.empty(5 * panel_size(STRETCH, 0), dtype)
         for piece in pieces:
             add_table_products(
                 table, request, weights, piece.start, piece.stop, sums, memory, NO_SLOTS
@@ -90,20 +94,20 @@ def tabulate_pairs(
     order, bounds = np.concatenate(classes), np.cumsum([0, *map(len, classes)]).tolist()
     table = square_in(memory, len(order), operator.dtype)
 
-    def write_class(own: int) -> None:
-        operator.write_square(table, classes[own], bounds[own], run)
-        others = pairs[(pairs[:, 0] == own) & (pairs[:, 1] > own), 1]
-        if len(others):
-            first, last = bounds[others.min()], bounds[others.max() + 1]
-            operator.write(
-                table, Placement(order[first:last], classes[own], first, bounds[own], True), run
-            )
-
-    run.map(write_class, range(len(classes)))
+    firsts, seconds = pairs.T
+    if firsts.max() < seconds.min():  # each pair has a class from the start and one from the end
+        split = bounds[seconds.min()]
+        operator.write(table, Placement(order[:split], order[split:], 0, split, True), run)
+        for own, rows in enumerate(classes):
+            operator.write_square(table, rows, bounds[own], run)
+    else:
+        operator.write_square(table, order, 0, run)
     return _reading(table, order, operator)
 
 
 def _reading(table: Floats, order: Indices, operator: KernelOperator) -> TableOperator:
     places = np.zeros(operator.size, np.int64)
     places[order] = np.arange(len(order))
-    return TableOperator(table_source(table), places, operator.diagonal, operator.error_scales)
+    stored = TableOperator(table_source(table), places, operator.diagonal, operator.error_scales)
+    stored.dtype, stored.has_relative_errors = operator.dtype, operator.has_relative_errors
+    return stored

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from dualgap.core.arrays import Floats, Indices, Matrix, RealMatrix, RealVector, UInt32Vector
 from dualgap.core.compiled import compiled, inlined, leaf
-from dualgap.core.linalg import dot
-from dualgap.core.rows import extent, prefetch, signed, unsigned
+from dualgap.core.rows import extent, prefetch, unsigned
 from dualgap.kernels.loops.panels import Panel, load_panel, unload_panel
 from dualgap.kernels.loops.registers import lanes_of, multiply_dense, multiply_sparse
 from dualgap.kernels.loops.source import Source, finish_row, mask_words
@@ -16,8 +15,8 @@ from dualgap.kernels.request import Placement, Request, first_segment
 
 HEIGHT = 24
 _AT_ONCE = 6  # dense rows whose sums fit in the registers
-SPARE_STRIPS = HEIGHT + _AT_ONCE
-"""The strip widths of memory that a tile and its sums take, beyond the panel."""
+SPARE_STRIPS = 3 * HEIGHT + _AT_ONCE
+"""The strip widths of memory that a tile, its sums and two mirror images take."""
 
 
 class Scratch(NamedTuple):
@@ -43,7 +42,7 @@ def add_products(
     """Add `weights @ K[rows, columns].T` to `sums`, for the request's rows `first` up to `last`.
 
     If the request is symmetric, the entries above the diagonal are left out. Their mirror images
-    stand in for them, and are added to `mirrored`.
+    stand in for them, and are added to `mirrored`. There may then be two rows of weights at most.
     """
     rows, columns, row_bounds, column_bounds, is_symmetric = request
     lanes, segment = lanes_of(weights), first_segment(request, first)
@@ -53,7 +52,9 @@ def add_products(
         if start < end and first < stop:
             panel = load_panel(left, rows[first:stop], scratch.memory, scratch.slots)
             shift = start - row_bounds[segment]  # from a row's place to its place as a column
-            tile = panel.rest
+            tile, images = panel.rest, panel.rest[(HEIGHT + _AT_ONCE) * lanes :]
+            if is_symmetric:
+                images[: 2 * HEIGHT * lanes] = 0
             for top in range(start, min(end, stop + shift) if is_symmetric else end, HEIGHT):
                 for ahead in columns[top + HEIGHT : min(top + 2 * HEIGHT, end)]:
                     prefetch(right.rows, ahead)
@@ -65,8 +66,13 @@ def add_products(
                     _compute_tile(right, columns[top:bottom], left, panel, at - first)
                     _add_tile(tile, weights, top, bottom - top, sums, at, live)
                     if is_symmetric and at + shift < end:
-                        own = at + shift, min(at + shift + live, end)
-                        _add_mirrored(tile, weights, own, mirrored, top - shift, bottom - shift, at)
+                        width, height = (
+                            min(live, end - at - shift),
+                            min(bottom - shift, at) - (top - shift),
+                        )
+                        _add_images(tile, weights, at + shift, width, height, images)
+                if is_symmetric:
+                    _flush_images(images, top - shift, min(HEIGHT, end - top), mirrored)
             unload_panel(left.rows, panel)
         segment += stop == row_bounds[segment + 1]
         first = stop
@@ -122,7 +128,10 @@ def _compute_tile(
     else:
         for i in range(len(streamed)):
             first_entry, last_entry = extent(rows, streamed[i])
-            values, indices = rows.values[first_entry:last_entry], rows.indices[first_entry:last_entry]
+            values, indices = (
+                rows.values[first_entry:last_entry],
+                rows.indices[first_entry:last_entry],
+            )
             multiply_sparse(values, indices, panel.slots, strip, tile[i * lanes :])
     norms = panel.norms[first:]
     for i in range(len(streamed)):
@@ -152,7 +161,14 @@ def _multiply_dense_tile(
             for row in group:
                 low |= source.masks[unsigned(row * words + word)]
                 high |= source.masks[unsigned(row * words + word + 1)]
-            firsts = d * group[0], d * group[1], d * group[2], d * group[3], d * group[4], d * group[5]
+            firsts = (
+                d * group[0],
+                d * group[1],
+                d * group[2],
+                d * group[3],
+                d * group[4],
+                d * group[5],
+            )
             multiply_dense(values, firsts, (low, high), features, live, word > 0, tile[i * lanes :])
 
 
@@ -178,17 +194,27 @@ def _add_tile(
 
 
 @inlined
-def _add_mirrored(
-    tile: Floats,
-    weights: Floats,
-    own: tuple[int, int],
-    mirrored: Floats,
-    top: int,
-    bottom: int,
-    at: int,
+def _add_images(
+    tile: Floats, weights: Floats, first: int, width: int, height: int, images: Floats
 ) -> None:
-    """Add the tile's rows before row `at`, times the weights of the columns `own`."""
+    """Add the corner of `tile`, with each lane times its column of `weights[:, first:]`."""
+    lanes = lanes_of(tile)
     for output in range(len(weights)):
-        own_weights = weights[output, own[0] : own[1]]
-        for i in range(min(bottom, at) - top):
-            mirrored[output, top + i] += dot(own_weights, tile[signed(i * lanes_of(tile)) :])
+        own, image = weights[output, first:], images[output * HEIGHT * lanes :]
+        for i in range(height):
+            target, entries = image[i * lanes :], tile[i * lanes :]
+            for k in range(width):
+                target[k] += own[k] * entries[k]
+
+
+@inlined
+def _flush_images(images: Floats, top: int, height: int, mirrored: Floats) -> None:
+    """Move the sum of each row of `images` to `mirrored[:, top:]`."""
+    lanes = lanes_of(images)
+    for output in range(len(mirrored)):
+        for i in range(height):
+            row, total = images[(output * HEIGHT + i) * lanes :], 0.0
+            for k in range(lanes):
+                total += row[k]
+                row[k] = 0
+            mirrored[output, top + i] += total

@@ -25,7 +25,7 @@ class Iterate:
 
     Attributes
     ----------
-    operator : what the updates use. If that is in float32, `measure` recomputes what matters.
+    operator : what the updates use. If that is not exact, `measure` recomputes what matters.
     beta, outputs : read-only. An output is stale from a `move` until its next `update`.
     """
 
@@ -110,10 +110,10 @@ class Iterate:
     def _recompute(self, operator: KernelOperator, variables: Indices, run: Run) -> None:
         self._dual.outputs[variables] = self._dual.errors[variables] = 0
         self._add(operator, variables, np.zeros(len(self.beta)), run)
-        self._dual.is_exact[variables] = operator.dtype == np.float64
+        self._dual.is_exact[variables] = operator.is_exact
 
     def _add(self, operator: KernelOperator, variables: Indices, earlier: Floats, run: Run) -> None:
-        exact_error = _NEGLIGIBLE * self.tol if operator.dtype == np.float64 else -1.0
+        exact_error = _NEGLIGIBLE * self.tol if operator.is_exact else -1.0
         add_changes(self.qp, self._dual, earlier, variables, operator, exact_error, run)
 
     def _measure_sample(self, run: Run) -> tuple[Dual, Residuals]:

@@ -28,13 +28,11 @@ class DirectSolver:
     Attributes
     ----------
     row_memory : for the kernel rows of one block, and its Newton steps
-    table_memory : for a block's table. If it is empty, rows come straight from the operator.
     report : is told the violation, as the work goes on
     """
 
     work: Work
     row_memory: Floats
-    table_memory: Floats
     run: Run
     report: Callable[[float], None]
 
@@ -49,10 +47,7 @@ class DirectSolver:
         rows, linear, low, high, group = qp.variables
         if qp.ceiling < np.inf:  # steps need a finite box, and this one is never reached
             low, high = np.clip([low, high], -2 * qp.ceiling, 2 * qp.ceiling)
-        if len(self.table_memory):
-            source, places = operator.block(rows, self.table_memory, self.run)
-        else:
-            source, places = operator.rows(rows, self.run)
+        source, places = operator.block(rows, self.run)
         before, gradient = iterate.beta[chosen], linear - iterate.outputs[chosen]
         beta, diagonal = before.copy(), operator.diagonal[rows]
         blocks = Blocks(low, high, group, beta, gradient, diagonal, places, qp.bounds, tols)

@@ -5,29 +5,33 @@ Costs are in nanoseconds, and only their ratios matter.
 """
 
 import math
+from contextlib import suppress
 from enum import Enum
 from typing import NamedTuple
 
 import numpy as np
 
 from dualgap.core.arrays import Indices, order_of, spans
+from dualgap.core.run import OutOfTimeError, Run
 from dualgap.kernels.backends.table import READING, TableOperator
 from dualgap.kernels.loops.panels import WIDE, panel_size
 from dualgap.kernels.operator import KernelOperator
 from dualgap.kernels.rounding import FLOAT32_UNIT
+from dualgap.kernels.shortcuts import find_shortcut
 from dualgap.problems.kernel.qp import DualQP
+from dualgap.solvers.kernel.subproblem.bits import INDEX
 from dualgap.solvers.kernel.subproblem.blocks import MOST_FREE
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
-LARGEST_BLOCK = 2560  # variables; in a larger one, SMO spends its time on rows that hardly matter
+LARGEST_BLOCK = 3072  # variables; in a larger one, SMO spends its time on rows that hardly matter
 
-_WRITING = 1.5  # to store an entry and its mirror image in new memory
-_EXPENSIVE = 2.0  # an entry that costs more is worth caching
+_WRITING = 1.2  # to store an entry and its mirror image in new memory
+_EXPENSIVE = 1.2  # an entry that costs more is worth keeping between blocks
 _ROUND_TRIPS = 1.5e6  # the interpreter's time in a decomposition
 _BATCH = 8e5  # the least work that repays a batch of its own
 _MOST_AT_ONCE = 16  # batches that are sure of a share of the memory
 _TABLE_SHARE = 0.75  # of the memory; the rest is for solving
-_BAND = 700  # the fewest rows in a band of classes, and it has at least four classes if they fit
+_BAND = 1000  # the fewest rows in a band of classes, and it has at least four classes if they fit
 # Float32 serves while its noise in an output, about `unit·C·√n`, is below these. One block has no
 # cheap way to notice that noise, and little to gain.
 _NOISE_IN_DECOMPOSITION, _NOISE_IN_ONE_BLOCK = 1e-2, 1e-4
@@ -46,7 +50,7 @@ class Storage(Enum):
 
     NONE = "no stored entries"
     TABLE = "a table of their classes"
-    COLUMNS = "a cache of columns"
+    CACHE = "a cache"
 
 
 class Sizes(NamedTuple):
@@ -65,15 +69,23 @@ class Sizes(NamedTuple):
     @property
     def neighbourhood(self) -> int:
         """A block among more free variables than fit. Small ones stay in the CPU's cache."""
-        return self.block // 2
+        return 2 * min(self.block, LARGEST_BLOCK) // 3
 
     def newcomers(self, vectors: int) -> int:
         """Return the most violators to bring into a block, when there are so many `vectors`."""
-        return max(128, vectors // 2) if self.is_frugal else 2**62
+        return max(128, vectors // 3) if self.is_frugal else 2**62
 
     def with_margin(self, active: int) -> int:
         """Return how many variables to solve for: the `active`, and some that may become so."""
-        return int(1.3 * active) + min(128, self.block // 8)
+        return int(1.15 * active) + min(100, self.block // 8)
+
+    def shrunk(self, variables: int, active: int) -> int:
+        """Return how many `variables` to keep up to date for a while; 0 unless that is few."""
+        return max(3 * active, variables // 10) if variables > max(self.block, 7.5 * active) else 0
+
+    def is_settled(self, active: int, free: int) -> bool:
+        """Tell whether so few variables want to leave a bound that the free set is about final."""
+        return active - free < 0.02 * free
 
     def pool(self, active: int) -> int:
         """Return how many variables a sweep keeps in play."""
@@ -86,7 +98,7 @@ class Sizes(NamedTuple):
         """
         rate = max(vectors, 1) / max(admitted, 1)
         most = max(admitted, min(10 * admitted, 200 / rate))
-        count = max(self.first_chunk, int(min(most, max(1000, 0.7 * pool) / rate)))
+        count = max(self.first_chunk, int(min(most, max(max(1000, 0.7 * pool) / rate, size / 64))))
         return count if admitted + 1.3 * count < size else size
 
 
@@ -95,8 +107,7 @@ class Stage(NamedTuple):
 
     Attributes
     ----------
-    row_bytes, table_bytes, storage_bytes : what a batch has for the rows of a block, for the table
-        of a block (none if rows come straight from the operator), and for its `storage`
+    row_bytes, storage_bytes : what a batch has for the rows of a block, and for its `storage`
     """
 
     batches: list[Indices]
@@ -106,11 +117,10 @@ class Stage(NamedTuple):
     sizes: Sizes
     at_once: int
     row_bytes: int
-    table_bytes: int = 0
     storage_bytes: int = 0
 
     def __str__(self) -> str:
-        megabytes = (self.row_bytes + self.table_bytes + self.storage_bytes) / 2**20
+        megabytes = (self.row_bytes + self.storage_bytes) / 2**20
         return (
             f"Subproblems: {sum(map(len, self.batches)):,}, each {self.method.value}, in "
             f"{self.dtype} with {self.storage.value}. Batches: {len(self.batches):,}, up to "
@@ -124,10 +134,11 @@ class Plan(NamedTuple):
 
     stages: list[Stage]
     tabulates: bool = False
+    shortcut: KernelOperator | None = None
 
     def __str__(self) -> str:
-        table = ["Compute the whole kernel matrix first."] * self.tabulates
-        return "\n".join([*table, *map(str, self.stages)])
+        first = "Compute the whole kernel matrix first." if self.tabulates else self.shortcut
+        return "\n".join(str(step) for step in (first, *self.stages) if step)
 
 
 class _Demand(NamedTuple):
@@ -135,41 +146,56 @@ class _Demand(NamedTuple):
 
     subproblems: Indices
     largest: int  # variables
+    most_vectors: float
     products: float  # Σ rows × support vectors
     vector_squares: float  # Σ support vectors²
     squares: float  # Σ rows²
 
 
-class _Matrix(NamedTuple):
-    """What a stage has to know of its operator."""
+class _Option(NamedTuple):
+    """A way to meet a demand, and its cost."""
 
     cost: float
-    features: int  # of the points that single rows are computed from
-    has_float32: bool = False
-    is_cached: bool = False
+    stage: Stage
 
 
-def make_plan(qp: DualQP, operator: KernelOperator, memory: float) -> Plan:
+class _Stored(KernelOperator):
+    """What the matrix will cost once it is in a table."""
+
+    cost, is_stored = READING, True
+
+    def row_cost(self, length: int) -> float:
+        return READING
+
+
+_STORED = _Stored()
+
+
+def make_plan(qp: DualQP, operator: KernelOperator, memory: float, run: Run) -> Plan:
     """Return the plan that should be quickest, with `memory` bytes for kernel values."""
     is_small, everyone = qp.sizes <= LARGEST_BLOCK, np.arange(qp.n_subproblems)
     groups = [everyone] if is_small.all() else [everyone[~is_small], everyone[is_small]]
     demands = [_demand(qp, operator, group) for group in groups if len(group)]
+    options = [_best_option(qp, demand, operator, memory) for demand in demands]
     whole = 8 * operator.size**2
     if not operator.is_stored and whole <= _TABLE_SHARE * memory:
-        computing = sum(min(_by_rows(d, operator), _by_working_sets(d, operator)) for d in demands)
-        reading = sum(_by_table(d, operator, 0) for d in demands)
         writing = (
             0 if TableOperator in operator.derived else whole / 16 * (operator.cost + _WRITING)
         )
-        if writing + reading < computing:
-            stored = _Matrix(READING, 0)
-            return Plan([_stage(qp, d, stored, memory - whole) for d in demands], tabulates=True)
-    return Plan([_untabulated_stage(qp, demand, operator, memory) for demand in demands])
+        if writing < sum(option.cost for option in options):
+            stored = [_best_option(qp, demand, _STORED, memory - whole) for demand in demands]
+            if writing + sum(each.cost for each in stored) < sum(each.cost for each in options):
+                return Plan([option.stage for option in stored], tabulates=True)
+    shortcut = None
+    if demands[0].largest > LARGEST_BLOCK:
+        with suppress(OutOfTimeError):
+            shortcut = find_shortcut(operator, demands[0].products, run)
+    return Plan([option.stage for option in options], shortcut=shortcut)
 
 
 def table_pays(operator: KernelOperator, rows: int, fits: int, memory: float) -> bool:
     """Tell whether so many `fits`, each to so many `rows`, repay computing the whole matrix."""
-    if isinstance(operator, TableOperator) or 8 * operator.size**2 > _TABLE_SHARE * memory:
+    if operator.is_stored or 8 * operator.size**2 > _TABLE_SHARE * memory:
         return False
     products = fits * rows * min(0.7 * rows, 10 * math.sqrt(rows))
     saving = 2 * (operator.cost - READING)  # an entry serves the solver, and then the certificate
@@ -184,78 +210,44 @@ def _demand(qp: DualQP, operator: KernelOperator, subproblems: Indices) -> _Dema
     if is_text or regresses or 3 * np.count_nonzero(qp.start) > len(qp.start):
         vectors = 0.7 * rows
     else:
-        vectors = np.minimum(5 * np.sqrt(rows), 0.7 * rows)
+        vectors = np.minimum(np.maximum(5 * np.sqrt(rows), rows / 8), 0.7 * rows)
     largest = int(np.maximum.reduce(sizes))
-    return _Demand(subproblems, largest, rows.dot(vectors), vectors.dot(vectors), rows.dot(rows))
+    sums = rows.dot(vectors), vectors.dot(vectors), rows.dot(rows)
+    return _Demand(subproblems, largest, np.maximum.reduce(vectors), *sums)
 
 
-def _by_rows(demand: _Demand, operator: KernelOperator) -> float:
-    """Return the cost of one block a subproblem, whose rows are computed as they are needed."""
-    if demand.largest > LARGEST_BLOCK:
-        return math.inf
-    per_entry = operator.row_cost(demand.largest) + (0 if operator.is_linear else operator.cost)
-    return demand.products * per_entry * (0.7 if operator.has_float32 else 1)
+def _best_option(qp: DualQP, demand: _Demand, operator: KernelOperator, memory: float) -> _Option:
+    is_small = demand.largest <= LARGEST_BLOCK
+    options = []
+    if is_small and operator.row_cost(demand.largest) < math.inf:
+        options.append(_direct(qp, demand, operator, memory))
+        if options[0].cost < _ROUND_TRIPS / 4 or operator.is_stored:
+            return options[0]
+    if (
+        is_small
+        and len(demand.subproblems) > 1
+        and (banded := _banded(qp, demand, operator, memory))
+    ):
+        options.append(banded)
+    return min([*options, _decomposed(qp, demand, operator, memory)], key=lambda each: each.cost)
 
 
-def _by_table(demand: _Demand, operator: KernelOperator, entries: float) -> float:
-    """Return the cost of tabulating so many `entries`, and of solving from that table."""
-    interpreter = _ROUND_TRIPS * len(demand.subproblems) * (demand.largest > LARGEST_BLOCK)
-    return entries * (operator.cost + _WRITING) + 2 * READING * demand.products + interpreter
-
-
-def _by_working_sets(demand: _Demand, operator: KernelOperator) -> float:
-    if operator.is_linear:  # its products are nearly free, which leaves the blocks' tables
-        entries = 0 if demand.largest > LARGEST_BLOCK else 4 * demand.vector_squares
-    elif operator.has_float32:
-        entries = 0.8 * demand.products + demand.vector_squares / 2
-    else:
-        entries = 1.6 * demand.products
-    return entries * operator.cost + _ROUND_TRIPS * len(demand.subproblems)
-
-
-def _untabulated_stage(
-    qp: DualQP, demand: _Demand, operator: KernelOperator, memory: float
-) -> Stage:
-    by_rows, by_working_sets = _by_rows(demand, operator), _by_working_sets(demand, operator)
-    is_stored = operator.is_stored
-    if len(demand.subproblems) > 1 and demand.largest <= LARGEST_BLOCK and not is_stored:
-        by_bands = _by_table(demand, operator, 0.3 * demand.squares)
-        if by_bands < min(by_rows, by_working_sets) and (stage := _banded(qp, demand, memory)):
-            return stage
-    is_expensive = operator.cost > _EXPENSIVE * (2 if operator.has_float32 else 1)
-    matrix = _Matrix(
-        operator.cost,
-        operator.n_features,
-        operator.has_float32,
-        is_cached=is_expensive and not operator.is_linear,
-    )
-    if by_rows <= by_working_sets or (is_stored and by_rows < math.inf):
-        return _direct(qp, demand, matrix, memory)
-    has_rows = operator.row_cost(LARGEST_BLOCK) < math.inf and not matrix.is_cached
-    return _decomposed(qp, demand, matrix, has_rows, memory)
-
-
-def _stage(qp: DualQP, demand: _Demand, stored: _Matrix, memory: float) -> Stage:
-    if demand.largest <= LARGEST_BLOCK:
-        return _direct(qp, demand, stored, memory)
-    return _decomposed(qp, demand, stored, True, memory)
-
-
-def _direct(qp: DualQP, demand: _Demand, matrix: _Matrix, memory: float) -> Stage:
-    """Return a stage of batches that are each worth a thread, and over in a moment."""
+def _direct(qp: DualQP, demand: _Demand, operator: KernelOperator, memory: float) -> _Option:
+    """Give each subproblem one block, in batches that are each worth a thread, and soon over."""
     subproblems, size = demand.subproblems, demand.largest
-    cost = demand.products * (2 * matrix.cost + 1) + 100 * math.sqrt(demand.squares)
-    count = max(min(2 ** int(math.log2(max(cost / _BATCH, 1))), 4 * _MOST_AT_ONCE), int(cost / 1e8))
+    entry = operator.row_cost(size) + (0 if operator.is_linear else operator.cost)
+    work = demand.products * (entry + 1) + 100 * math.sqrt(demand.squares)
+    count = max(min(2 ** int(math.log2(max(work / _BATCH, 1))), 4 * _MOST_AT_ONCE), int(work / 1e8))
     batches = [subproblems[span] for span in spans(len(subproblems), -(-len(subproblems) // count))]
     # Float32 takes a second pass, in float64, whose overhead a tiny problem does not repay.
-    gains = matrix.has_float32 and cost > _BATCH / 2
-    dtype = FLOAT32 if gains and _noise(qp, size) <= _NOISE_IN_ONE_BLOCK else FLOAT64
-    row_bytes = _row_bytes(size, matrix.features, memory / min(len(batches), _MOST_AT_ONCE))
-    at_once = max(int(memory // row_bytes), 1)
-    return Stage(batches, Method.DIRECT, Storage.NONE, dtype, Sizes(size), at_once, row_bytes)
+    is_float32 = work > _BATCH and _noise(qp, operator, size) <= _NOISE_IN_ONE_BLOCK
+    row_bytes = _row_bytes(size, operator.n_features, memory / min(len(batches), _MOST_AT_ONCE))
+    at_once, dtype = max(int(memory // row_bytes), 1), FLOAT32 if is_float32 else FLOAT64
+    stage = Stage(batches, Method.DIRECT, Storage.NONE, dtype, Sizes(size), at_once, row_bytes)
+    return _Option(_cost(demand, operator, dtype, demand.products * entry), stage)
 
 
-def _banded(qp: DualQP, demand: _Demand, memory: float) -> Stage | None:
+def _banded(qp: DualQP, demand: _Demand, operator: KernelOperator, memory: float) -> _Option | None:
     """Cut the classes into bands, and give a batch and its table to each two bands, if they fit."""
     counts = np.bincount(qp.labels)
     largest, side = int(counts.max()), math.isqrt(int(_TABLE_SHARE * memory / 8))
@@ -266,42 +258,63 @@ def _banded(qp: DualQP, demand: _Demand, memory: float) -> Stage | None:
     keys = bands[qp.label_pairs()[demand.subproblems]] @ [bands[-1] + 1, 1]
     order = order_of(keys)
     batches = np.split(demand.subproblems[order], np.flatnonzero(np.diff(keys[order])) + 1)
+    batches.sort(key=len, reverse=True)
     table = 8 * min(2 * int(np.bincount(bands, counts).max()), len(qp.labels)) ** 2
     row_bytes = _row_bytes(demand.largest, 0, min(table, memory - table))
     at_once, sizes = max(int(memory // (table + row_bytes)), 1), Sizes(demand.largest)
-    return Stage(
-        batches, Method.DIRECT, Storage.TABLE, FLOAT64, sizes, at_once, row_bytes, 0, table
+    entries = (counts.sum() ** 2 + bands[-1] * (counts @ counts)) / 2
+    is_safe = _noise(qp, operator, demand.largest) <= _NOISE_IN_ONE_BLOCK
+    cost, dtype = min(
+        (_cost(demand, operator, dtype, entries * (operator.cost + _WRITING)), dtype)
+        for dtype in (FLOAT64, FLOAT32)[: 1 + is_safe]
     )
+    stage = Stage(batches, Method.DIRECT, Storage.TABLE, dtype, sizes, at_once, row_bytes, table)
+    return _Option(cost + 2 * READING * demand.products, stage)
 
 
-def _decomposed(
-    qp: DualQP, demand: _Demand, matrix: _Matrix, has_rows: bool, memory: float
-) -> Stage:
-    """Return a stage in which each subproblem is a batch, the largest first."""
+def _decomposed(qp: DualQP, demand: _Demand, operator: KernelOperator, memory: float) -> _Option:
+    """Give each subproblem a batch, the largest first."""
     subproblems, size = demand.subproblems, demand.largest
     batches = list(subproblems[np.argsort(-qp.sizes[subproblems], kind="stable"), None])
-    is_safe = matrix.has_float32 and _noise(qp, size) <= _NOISE_IN_DECOMPOSITION
-    dtype, rows = FLOAT32 if is_safe else FLOAT64, size // 2 if qp.formulation.regresses else size
-    wish = 2 * min(size / 3, LARGEST_BLOCK) ** 2 + matrix.is_cached * rows**2 / 2
-    at_once = max(min(int(memory / (wish * dtype.itemsize)), len(batches), _MOST_AT_ONCE), 1)
+    is_float32 = not operator.is_linear and _noise(qp, operator, size) <= _NOISE_IN_DECOMPOSITION
+    dtype, rows = FLOAT32 if is_float32 else FLOAT64, size // (1 + qp.formulation.regresses)
+    is_expensive = operator.cost * dtype.itemsize / 8 > _EXPENSIVE and not operator.is_linear
+    is_cached = is_expensive or operator.row_cost(LARGEST_BLOCK) == math.inf
+    # A cache would like the columns of the support vectors, or else the square of a few blocks.
+    columns = min(rows, 1.5 * demand.most_vectors) * rows * dtype.itemsize
+    square = min(rows, 2 * LARGEST_BLOCK) ** 2 * dtype.itemsize
+    wish = (columns if is_expensive else square * is_cached) + min(size / 3, LARGEST_BLOCK) ** 2 * 8
+    at_once = max(min(int(memory / wish), len(batches), _MOST_AT_ONCE), 1)
     share = memory / at_once
-    for_blocks = share / 4 if matrix.is_cached else share
-    block = max(min(math.isqrt(int(for_blocks / 2 / dtype.itemsize)), LARGEST_BLOCK, size), 64)
-    table_bytes = 0 if has_rows else block**2 * dtype.itemsize
-    row_bytes = _row_bytes(block, matrix.features if has_rows else 0, for_blocks - table_bytes)
-    cache = max(min(int(share - row_bytes - table_bytes), 8 * rows**2), 0) * matrix.is_cached
-    # With room for the columns of a quarter of the rows, each entry is probably computed once.
-    is_greedy = cache >= rows**2 / 4 * dtype.itemsize
-    return Stage(
-        batches,
+    block = min(size, LARGEST_BLOCK)
+    if is_cached:
+        row_bytes = _row_bytes(block, 0, share / 8)
+        cache = int(min(share - row_bytes, rows**2 * 8 if is_expensive else 2 * square))
+        cache = max(cache, 8 * 64**2)
+        block = min(size, math.isqrt(cache // dtype.itemsize), INDEX if is_expensive else block)
+    else:
+        row_bytes, cache = _row_bytes(block, operator.n_features, share), 0
+    is_greedy = is_expensive and cache >= columns
+    method, storage = (
         Method.GREEDY if is_greedy else Method.SWEEP,
-        Storage.COLUMNS if cache else Storage.NONE,
-        dtype,
-        Sizes(block, is_frugal=is_greedy),
-        at_once,
-        row_bytes,
-        table_bytes,
-        cache,
+        Storage.CACHE if cache else Storage.NONE,
+    )
+    sizes = Sizes(block, is_frugal=is_greedy)
+    stage = Stage(batches, method, storage, dtype, sizes, at_once, row_bytes, cache)
+    if operator.is_linear:  # its products are nearly free, which leaves the blocks' tables
+        entries = 0 if size > LARGEST_BLOCK else 4 * demand.vector_squares
+    else:
+        entries = demand.products * (1.2 if is_greedy else 2)
+    work = entries * (operator.cost + (_WRITING if is_greedy else 0))
+    return _Option(_cost(demand, operator, dtype, work) + _ROUND_TRIPS * len(subproblems), stage)
+
+
+def _cost(demand: _Demand, operator: KernelOperator, dtype: np.dtype, in_float64: float) -> float:
+    """Return the cost of some work in `dtype`. Float32 halves it, but the proof adds a pass."""
+    if dtype == FLOAT64:
+        return in_float64
+    return in_float64 / 2 + (
+        0 if operator.is_linear else 0.6 * demand.vector_squares * operator.cost
     )
 
 
@@ -312,6 +325,9 @@ def _row_bytes(size: int, features: int, allowed: float) -> int:
     return int(max(min(wish, allowed), least))
 
 
-def _noise(qp: DualQP, size: int) -> float:
+def _noise(qp: DualQP, operator: KernelOperator, size: int) -> float:
+    """Return about the error that float32 would put in an output; infinite if it cannot serve."""
+    if not operator.has_float32 or not 1e-10 < (largest := operator.diagonal.max()) < 1e10:
+        return math.inf
     widest = max(np.maximum.reduce(qp.variables.high), -np.minimum.reduce(qp.variables.low))
-    return FLOAT32_UNIT * widest * math.sqrt(size)
+    return FLOAT32_UNIT * widest * largest * math.sqrt(size)

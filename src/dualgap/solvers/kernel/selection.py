@@ -3,8 +3,6 @@
 import numpy as np
 
 from dualgap.core.arrays import Floats, Indices
-from dualgap.core.run import Run
-from dualgap.kernels.request import Request
 from dualgap.problems.kernel.iterate import Iterate
 from dualgap.problems.kernel.qp import scattered
 
@@ -31,12 +29,12 @@ class Selection:
         return np.sort(_least(self.slack, count))
 
     def free_and_worst(self, newcomers: int) -> Indices:
-        """Return the free variables, and so many of the worst violators among the others."""
+        """Return the free variables, and up to so many of the worst violators among the others."""
         is_chosen = self.is_free.copy()
-        is_chosen[self._worst(newcomers, ~self.is_free)] = True
+        is_chosen[self._worst(max(newcomers - 4, 1), ~self.is_free)] = True
         return np.flatnonzero(is_chosen)
 
-    def neighbourhood(self, count: int, worst: int, run: Run) -> Indices:
+    def neighbourhood(self, count: int, worst: int) -> Indices:
         """Return `count` variables: the `worst` violators, and those like the worst free one.
 
         Similar rows are what makes the QP ill-conditioned, so they have to be solved together.
@@ -52,7 +50,7 @@ class Selection:
         candidates = np.flatnonzero(is_candidate & ~is_chosen)
         pivot = rows[[np.where(self.is_free, self.slack, np.inf).argmin()]]
         operator, own = self.iterate.operator, rows[candidates]
-        similarity = operator.products(Request.of(own, pivot), np.ones((1, 1)), run)[0]
+        similarity = operator.entries(pivot, own)[0].astype(np.float64)
         distances = operator.diagonal[own] - operator.diagonal[pivot] - 2 * similarity
         ties = 1e-30 * self.slack[candidates]  # a sharp kernel is 0 beyond the neighbourhood
         is_chosen[candidates[_least(distances + ties, count - worst)]] = True

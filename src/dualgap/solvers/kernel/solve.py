@@ -11,7 +11,7 @@ import numpy as np
 from dualgap.core.arrays import Floats, Indices, order_of
 from dualgap.core.run import OutOfTimeError, Progress, Run
 from dualgap.kernels.backends.table import tabulate, tabulate_pairs
-from dualgap.kernels.cache import ColumnCache
+from dualgap.kernels.cache import KernelCache
 from dualgap.kernels.operator import KernelOperator
 from dualgap.problems.kernel.iterate import Iterate
 from dualgap.problems.kernel.qp import Dual, DualQP
@@ -23,7 +23,7 @@ from dualgap.solvers.kernel.plan import FLOAT64, Method, Plan, Stage, Storage, m
 from dualgap.solvers.kernel.work import Work
 
 _ATTEMPTS = 12  # times to go on from a solution that falls short
-_FLOAT32_ATTEMPTS = 2  # the second starts from exact outputs, so it gains as many digits again
+_INEXACT_ATTEMPTS = 2  # the second starts from exact outputs, so it gains as many digits again
 _FLOAT32_TOL = 1e-5  # about the least violation that the first can reach
 
 Start = Dual | Floats | None
@@ -54,6 +54,13 @@ class Solution(NamedTuple):
     stops: Indices
 
 
+class _Operators(NamedTuple):
+    """The matrix behind any short cut, and behind only one that a proof can use."""
+
+    quick: KernelOperator
+    exact: KernelOperator
+
+
 def solve(
     qp: DualQP,
     operator: KernelOperator,
@@ -63,10 +70,12 @@ def solve(
     plan: Plan | None = None,
 ) -> Solution:
     """Solve every subproblem of `qp`, by `plan` or else by the one that `make_plan` gives."""
-    plan, count = plan or make_plan(qp, operator, settings.memory), qp.n_subproblems
+    plan, count = plan or make_plan(qp, operator, settings.memory, run), qp.n_subproblems
     if plan.tabulates:
         with suppress(OutOfTimeError):  # every batch will then stop at once
             operator = tabulate(operator, order_of(qp.labels), run)
+    quick = plan.shortcut or operator
+    operators = _Operators(quick, quick if quick.is_exact else operator)
     finished: list[int] = []
 
     def report(work: Work, violation: float) -> None:
@@ -74,7 +83,7 @@ def solve(
             run.report(Progress(int(work.iterations().max()), violation, sum(finished), count))
 
     if len(plan.stages) == 1 and len(plan.stages[0].batches) == 1:
-        return _solve_batch(qp, operator, plan.stages[0], settings, run, start, report)
+        return _solve_batch(qp, operators, plan.stages[0], settings, run, start, report)
     whole = Solution(
         Dual.zero(len(qp.start)), Residuals.empty(count), *np.empty((2, count), np.int32)
     )
@@ -84,7 +93,7 @@ def solve(
         own = start.take(variables) if isinstance(start, Dual) else start
         own = start[variables] if isinstance(start, np.ndarray) else own
         try:
-            part = _solve_batch(batch, operator, stage, settings, run, own, report)
+            part = _solve_batch(batch, operators, stage, settings, run, own, report)
         except NotSeparableError as error:
             raise NotSeparableError(int(subproblems[error.args[0]])) from None
         for target, values in zip(whole.dual, part.dual, strict=True):
@@ -102,7 +111,7 @@ def solve(
 
 def _solve_batch(
     qp: DualQP,
-    operator: KernelOperator,
+    operators: _Operators,
     stage: Stage,
     settings: Settings,
     run: Run,
@@ -116,24 +125,24 @@ def _solve_batch(
     tols = np.full(qp.n_subproblems, 0.99 * tol)
     if stage.dtype != FLOAT64:
         tols[:] = max(0.9 * tol, _FLOAT32_TOL)
-    rows, table = stage.row_bytes // 8, stage.table_bytes // 8
-    with run.scratch(rows + table + stage.storage_bytes // 8) as memory:
-        solver = DirectSolver(
-            work, memory[:rows], memory[rows:][:table], run, partial(report, work)
-        )
+    rows = stage.row_bytes // 8
+    with run.scratch(rows + stage.storage_bytes // 8) as memory:
+        solver = DirectSolver(work, memory[:rows], run, partial(report, work))
         for attempt in range(_ATTEMPTS):
-            if attempt == 0 or (attempt == _FLOAT32_ATTEMPTS and stage.dtype != FLOAT64):
-                stage = stage if attempt == 0 else _in_float64(stage)
-                working = _working_operator(qp, operator, stage, memory[rows + table :], run)
+            if attempt == 0:
+                working = _working_operator(qp, operators.quick, stage, memory[rows:], run)
+            elif attempt == _INEXACT_ATTEMPTS and not working.is_exact:
+                stage = _in_float64(stage)
+                working = _working_operator(qp, operators.exact, stage, memory[rows:], run)
             iterate = Iterate(qp, working, tol, known)
             with suppress(OutOfTimeError):
                 _improve(iterate, guess, attempt == 0, tols, stage, solver)
-            exact = working if working.dtype == FLOAT64 else operator
+            exact = working if working.is_exact else operators.exact
             known, residuals = iterate.measure(exact if settings.needs_proof else None, run)
             is_pending = ~residuals.meet(tol, settings.is_convex)
             if not (settings.needs_proof and is_pending.any()) or run.out_of_time():
                 break
-            tols = _next_tols(tols, is_pending, residuals, work, tol, stage)
+            tols = _next_tols(tols, is_pending, residuals, work, tol, working.is_exact)
             if np.isinf(tols).all():
                 break
     report(work, residuals.violations.max())
@@ -144,10 +153,9 @@ def _working_operator(
     qp: DualQP, operator: KernelOperator, stage: Stage, memory: Floats, run: Run
 ) -> KernelOperator:
     operator = operator.prepared(stage.dtype, run)
-    if stage.storage is Storage.COLUMNS:
-        operator = ColumnCache(operator, memory)
-        if stage.method is Method.GREEDY:
-            operator.focus(qp.variables.rows, 0)
+    if stage.storage is Storage.CACHE:
+        rows = qp.variables.rows if stage.method is Method.GREEDY else None
+        operator = KernelCache(operator, memory, rows)
     elif stage.storage is Storage.TABLE:
         labels, pairs = np.unique(qp.label_pairs(), return_inverse=True)
         rows = np.flatnonzero(np.bincount(qp.variables.rows))
@@ -181,7 +189,12 @@ def _improve(
 
 
 def _next_tols(
-    tols: Floats, is_pending: np.ndarray, residuals: Residuals, work: Work, tol: float, stage: Stage
+    tols: Floats,
+    is_pending: np.ndarray,
+    residuals: Residuals,
+    work: Work,
+    tol: float,
+    is_exact: bool,
 ) -> Floats:
     """Return the violations to aim at next: infinite where no further work is needed or useful."""
     work.cut_short(~residuals.has_margin)
@@ -189,12 +202,14 @@ def _next_tols(
         noise = residuals.violation_bounds - residuals.violations
     is_hopeful = is_pending & ~work.is_exhausted() & (tols > noise)
     # Where only float32 left the violation too high, the same aim will do. An open gap needs less.
-    is_rounded = (residuals.violations > tol) & (stage.dtype != FLOAT64)
+    is_rounded = (residuals.violations > tol) & (not is_exact)
     aims = np.where(is_rounded, 0.8 * tol, np.minimum(tols, residuals.violations) / 5)
     return np.where(is_hopeful, np.maximum(aims, noise), np.inf)
 
 
 def _in_float64(stage: Stage) -> Stage:
-    """Return `stage` in the same memory, in which a block's table has fewer entries."""
-    block = math.isqrt(stage.table_bytes // 8) or stage.sizes.block
+    """Return `stage` in the same memory, which holds a smaller block."""
+    block = stage.sizes.block
+    if stage.storage is Storage.CACHE:
+        block = min(block, math.isqrt(stage.storage_bytes // 8))
     return stage._replace(dtype=FLOAT64, sizes=stage.sizes._replace(block=block))

@@ -11,15 +11,15 @@ from dualgap.core.arrays import (
     Vector,
 )
 from dualgap.core.compiled import compiled, inlined
-from dualgap.core.linalg import axpy
-from dualgap.core.rows import RowMatrix, extent, unsigned
+from dualgap.core.rows import RowMatrix, extent, signed, unsigned
 from dualgap.kernels.functions import PLAIN
 from dualgap.kernels.loops.panels import compute_row, load_panel
 from dualgap.kernels.loops.source import Source
 from dualgap.kernels.request import Request, first_segment
 
-STRETCH = 1024
-"""Rows whose sums stay in the L1 cache while a table's rows stream past."""
+STRETCH = 4096
+"""Rows whose sums stay near the core while a table's rows stream past, four at a time."""
+_LONG_RUN = 24  # consecutive rows that are sooner read in place than gathered
 
 
 @compiled
@@ -36,30 +36,64 @@ def add_table_products(
     """Do `tiles.add_products`, where each of the request's columns is a row of `table`."""
     segment, is_plain = first_segment(request, first), table.formula.kind == PLAIN
     while first < last:
-        stop = min(first + STRETCH, last, request.row_bounds[segment + 1])
-        members = request.rows[first:stop]
-        panel = load_panel(table, members, memory, no_slots)
-        is_in_place = is_plain and table.table_factor == 1 and _is_range(members)
-        for k in range(request.column_bounds[segment], request.column_bounds[segment + 1]):
+        end = min(first + STRETCH, last, request.row_bounds[segment + 1])
+        run = _run_length(request.rows[first:end]) if is_plain and table.table_factor == 1 else 0
+        is_in_place = run >= min(_LONG_RUN, end - first)
+        stop = first + run if is_in_place else end
+        start, finish = request.column_bounds[segment], request.column_bounds[segment + 1]
+        panel = load_panel(
+            table, request.rows[first : first if is_in_place else stop], memory, no_slots
+        )
+        for k in range(start, finish if first < stop else start, 4):
+            count, values = min(4, finish - k), panel.rest
             if is_in_place:
-                entries = table.rows.values[
-                    request.columns[k] * table.rows.n_features + members[0] :
-                ]
+                a, b, c, d = _starts(table.rows, request.columns[k:finish], request.rows[first])
+                values = table.rows.values
             else:
-                entries = panel.rest
-                compute_row(table, request.columns[k], panel, entries)
+                for turn in range(count):
+                    compute_row(table, request.columns[k + turn], panel, values[turn * STRETCH :])
+                a, b, c, d = (
+                    0,
+                    STRETCH * (count > 1),
+                    2 * STRETCH * (count > 2),
+                    3 * STRETCH * (count > 3),
+                )
             for output in range(len(weights)):
-                axpy(weights[output, k], entries, sums[output, first:stop])
+                rows = values[a:], values[b:], values[c:], values[d:]
+                _add_four(weights[output, k:finish], rows, sums[output, first:stop])
         segment += stop == request.row_bounds[segment + 1]
         first = stop
 
 
 @inlined
-def _is_range(places: Indices) -> bool:
-    gaps = 0
-    for k in range(1, len(places)):
-        gaps += places[k] != places[k - 1] + 1
-    return len(places) > 0 and gaps == 0
+def _run_length(places: Indices) -> int:
+    """Return how many of the first `places` are consecutive."""
+    length = 0
+    while length < len(places) and places[length] == places[0] + length:
+        length += 1
+    return length
+
+
+@inlined
+def _starts(table: RowMatrix, rows: Indices, column: int) -> tuple[int, int, int, int]:
+    """Return where `column` is in each of the first four `rows`, repeating the last if need be."""
+    last = len(rows) - 1
+    return (
+        signed(extent(table, rows[0])[0]) + column,
+        signed(extent(table, rows[min(1, last)])[0]) + column,
+        signed(extent(table, rows[min(2, last)])[0]) + column,
+        signed(extent(table, rows[min(3, last)])[0]) + column,
+    )
+
+
+@inlined
+def _add_four(weights: Floats, rows: tuple[Floats, Floats, Floats, Floats], sums: Floats) -> None:
+    """Add to `sums` each of the `rows` that has a weight."""
+    first, second, third, fourth = rows
+    a, b = weights[0], weights[1] if len(weights) > 1 else 0.0
+    c, d = weights[2] if len(weights) > 2 else 0.0, weights[3] if len(weights) > 3 else 0.0
+    for k in range(len(sums)):
+        sums[k] += a * first[k] + b * second[k] + c * third[k] + d * fourth[k]
 
 
 @compiled
