@@ -121,8 +121,8 @@ def test_bands_of_classes_give_the_model_of_one_table(capsys):
     X, y = blobs(192, classes=12, features=300)
     whole, banded = (SVC(cache_size=size, tol=1e-9, verbose=2).fit(X, y) for size in (200, 0.2))
     plans = capsys.readouterr().err
-    assert "the whole kernel matrix" in plans
-    assert Storage.TABLE.value in plans
+    assert plans.count(Storage.TABLE.value) == 2
+    assert plans.count("Batches: 1,") == 1
     assert_allclose(banded.dual_coef_, whole.dual_coef_, atol=1e-6)
     assert_allclose(certify(banded, X, y).duals, whole.certificate_.duals)
 

@@ -22,7 +22,11 @@ pytestmark = pytest.mark.skipif(
 @given(st.integers(0, 10**6))
 @pytest.mark.parametrize(
     ("name", "dtype"),
-    [("rbf", "f4"), *((name, "f8") for name in ("rbf", "linear", "poly", "sigmoid", "tanimoto"))],
+    [
+        ("rbf", "f4"),
+        ("linear", "f4"),
+        *((name, "f8") for name in ("rbf", "linear", "poly", "sigmoid", "tanimoto")),
+    ],
 )
 def test_products_are_within_their_bound(name, dtype, seed):
     random = np.random.default_rng(seed)

@@ -27,6 +27,7 @@ class KernelCache(Wrapper):
         super().__init__(operator)
         self.memory = memory.view(operator.dtype)
         self.side = math.isqrt(len(self.memory))
+        self.rows: Indices
         self._clear(rows)
 
     def block(self, rows: Indices, run: Run) -> KernelBlock:

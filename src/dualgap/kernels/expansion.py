@@ -41,7 +41,8 @@ class Expansion:
         self.cost = operator.size * (operator.cost + len(weights) / 25) + 5 * values
         work = _BATCH_WORK + 50 * operator.overhead * len(runs)
         strips = max(int(work / self.cost) // 64, 2)
-        self.batch = max(min(64 * strips, _BATCH_VALUES // values), 1)
+        self.largest_batch = max(_BATCH_VALUES // values, 1)
+        self.batch = min(64 * strips, self.largest_batch)
 
     @classmethod
     def of(cls, kernel: Kernel, vectors: Rows, weights: Floats, runs: Indices) -> "Expansion":
@@ -50,12 +51,16 @@ class Expansion:
             return cls(FunctionOperator(_columns_of, vectors, cost=2.0), weights, runs)
         return cls(kernel_operator(kernel, vectors, Run()), weights, runs)
 
+    def batches(self, X: Rows) -> list[Any]:
+        """Return the rows of `X` that are best taken together, if not the consecutive ones."""
+        return []
+
     def sums(self, X: Rows) -> Floats:
         """Return the sums for the rows `X`."""
         return self.operator.expand(X, self.weights, self.bounds).T
 
-    def in_float32(self, rows: int) -> "BoundedExpansion | None":
-        """Return a float32 way to the sums, if there is one and it pays for so many rows."""
+    def bounded(self, rows: int) -> Any:
+        """Return an expansion with `bounded_sums`, if that is quicker for so many rows."""
         pays = self.operator.has_float32 and rows > 64 and rows * self.cost > _BATCH_WORK
         return self._bounded if pays else None
 
@@ -108,7 +113,7 @@ class LinearExpansion:
         """Return the sums for the rows `X`, as one run."""
         return as_dense(renumbered(X, self.features) @ self.by_feature)[:, None]
 
-    def in_float32(self, rows: int) -> None:
+    def bounded(self, rows: int) -> None:
         """Return nothing: reading the rows is the whole cost."""
 
 
@@ -136,8 +141,10 @@ def map_batches(
     if rows <= batch and rows * expansion.cost < _LONE_WORK:
         return function(X)
     with start_run(1 if rows * expansion.cost < _SHARED_WORK else n_jobs) as run:
-        firsts = range(0, rows, batch)
-        return np.concatenate(run.map(lambda first: function(X[first : first + batch]), firsts))
+        groups = expansion.batches(X) if isinstance(expansion, Expansion) else []
+        batches = groups or [slice(first, first + batch) for first in range(0, rows, batch)]
+        results = np.concatenate(run.map(lambda chosen: function(X[chosen]), batches))
+    return results[np.concatenate(groups).argsort()] if groups else results
 
 
 def _columns_of(matrix: Floats, columns: Indices) -> Floats:

@@ -42,6 +42,7 @@ class NewPoints(NamedTuple):
 
     X: DeviceRows
     norms: Floats
+    chains: int
 
 
 class DeviceOperator(KernelOperator):
@@ -50,6 +51,7 @@ class DeviceOperator(KernelOperator):
     def __init__(self, host: PointsOperator, device: Device, X: DeviceRows | None) -> None:
         self.host, self.device, self.xp, self._given = host, device, device.xp, X
         self.size, self.dtype, self.n_features = host.size, host.dtype, host.n_features
+        self.has_relative_errors, self._chains = host.has_relative_errors, 2 * host.n_features + 9
         self.is_native = self.dtype.name in device.dtypes
         self.cost = host.cost / _SPEED_UP if self.is_native else host.cost
         self.overhead = _OVERHEAD if self.is_native else 0.0
@@ -67,12 +69,11 @@ class DeviceOperator(KernelOperator):
     @lazy
     def rounding(self) -> Rounding:
         """The bound for both sides. A device may also round the points and norms in float32."""
-        terms = 2 * self.n_features + 9
-        return Rounding.of(self.host.formula, self.host.points.norms, terms, self.dtype)
+        return Rounding.of(self.host.formula, self.host.points.norms, self._chains, self.dtype)
 
     @lazy
     def error_scales(self) -> Floats:
-        return self.rounding.scales(self.host.points.norms)
+        return self.rounding.scales(self.host.points.norms, self._chains)
 
     def prepared(self, dtype: np.dtype, run: Run) -> KernelOperator:
         if dtype == self.dtype:
@@ -103,7 +104,7 @@ class DeviceOperator(KernelOperator):
         with self.device.lock:
             groups = spans(X.shape[0], _TILE_BYTES // 8 // self.n_features)
             norms = [fetch(self._points(X[rows])[1]) for rows in groups]
-        return NewPoints(X, np.concatenate(norms, dtype=np.float64))
+        return NewPoints(X, np.concatenate(norms, dtype=np.float64), self._chains)
 
     def expand_points(self, new: NewPoints, weights: Floats, bounds: Indices) -> Floats:
         """Do `expand` for rows that have been measured."""
@@ -133,8 +134,8 @@ class DeviceOperator(KernelOperator):
         if mirror and top != left:
             table[left : left + len(columns), top : top + len(rows)] = block.T
 
-    def rows(self, rows: Indices, run: Run) -> KernelBlock:
-        return self.host.rows(rows, run)
+    def block(self, rows: Indices, run: Run) -> KernelBlock:
+        return self.host.block(rows, run)
 
     def row_cost(self, length: int) -> float:
         return self.host.row_cost(length)

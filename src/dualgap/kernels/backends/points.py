@@ -84,10 +84,14 @@ class PointsOperator(KernelOperator):
         """Return the new rows `X` as points like this operator's."""
         return Points.of(X, self.points.encoding, _ALONE)
 
-    def expand_points(self, new: Points, weights: Floats, bounds: Indices) -> Floats:
-        """Do `expand` for rows that have been measured."""
+    def expand_points(
+        self, new: Points, weights: Floats, bounds: Indices, chosen: Indices | None = None
+    ) -> Floats:
+        """Do `expand` for rows that have been measured, perhaps with only `chosen` columns."""
         (right, columns), count = self._encoded(self._everyone, _ALONE), len(new.norms)
         places = np.arange(count * (len(bounds) - 1) + 1)
+        if chosen is not None:
+            columns, weights, bounds = chosen, weights[:, chosen], chosen.searchsorted(bounds)
         request = Request(places[:-1] % count, columns, places[::count].copy(), bounds)
         left = new.source(self.dtype, _ALONE)
         sums = self._products(left, right, request, weights, _panel_depth(new), _ALONE)

@@ -11,13 +11,15 @@ LONG = 2e7
 _DENSE = 0.2  # a matrix with fewer entries that matter has a high rank
 
 
-def find_shortcut(operator: KernelOperator, entries: float, run: Run) -> KernelOperator | None:
+def find_shortcut(
+    operator: KernelOperator, entries: float, run: Run, new_rows: int = 0
+) -> KernelOperator | None:
     """Return `operator` behind a short cut, if one pays for products of so many `entries`."""
     time = entries * operator.cost
     if time < LONG or not (isinstance(operator, PointsOperator) and operator.is_dense_rbf):
         return None
-    if find_shortcut not in operator.derived:
-        density, rank = density_of(operator), affordable_rank(operator.size, time)
+    if operator.derived.get(find_shortcut) is None:
+        density, rank = density_of(operator), affordable_rank(operator.size + new_rows, time)
         found: KernelOperator | None
         found = LowRankOperator.of(operator, rank, run) if density > _DENSE else None
         if found is None and density < SPARSE:

@@ -67,7 +67,7 @@ class Basis(NamedTuple):
 
 
 def _may_reach(means: list[float], most: int) -> bool:
-    """Tell whether the mean residuals, at twice the rate that they now fall, are small by rank `most`."""
+    """Tell whether the mean residual, falling at twice its rate, would be small by rank `most`."""
     rank = len(means) - 1
     if rank < 16 or rank == most:
         return rank < most

@@ -12,9 +12,10 @@ _SAMPLE = 64  # rows from which a node's widest feature is judged
 
 
 class Leaves(NamedTuple):
-    """The rows of each leaf, and the corners of its box as leaves × features."""
+    """The rows of each leaf, the leaf of each row, and the boxes' corners as leaves × features."""
 
     members: list[Indices]
+    owners: Indices
     lows: Floats
     highs: Floats
 
@@ -34,18 +35,12 @@ class Leaves(NamedTuple):
                 is_below = np.arange(len(rows)) < len(rows) // 2
             pending += [rows[~is_below], rows[is_below]]
         corners = np.array([box_of(X[rows]) for rows in members], np.float64)
-        return cls(members, corners[:, 0].copy(), corners[:, 1].copy())
-
-    @property
-    def owners(self) -> Indices:
-        """Each row's leaf."""
-        rows = np.concatenate(self.members)
-        owners = np.empty(len(rows), np.int64)
-        owners[rows] = np.arange(len(self.members)).repeat([*map(len, self.members)])
-        return owners
+        owners = np.empty(len(X), np.int64)
+        owners[np.concatenate(members)] = np.arange(len(members)).repeat([*map(len, members)])
+        return cls(members, owners, corners[:, 0].copy(), corners[:, 1].copy())
 
     def exponents(self, low: Floats, high: Floats, scale: float) -> Floats:
-        """Return `e` for each leaf, such that its kernel with any point of a box is at most `2**e`."""
+        """Return a bound on the base-2 logarithm of each leaf's kernel with any point of a box."""
         gaps = scale * np.maximum(np.maximum(self.lows - high, low - self.highs), 0)
         return -0.5 * np.einsum("ij,ij->i", gaps, gaps)
 

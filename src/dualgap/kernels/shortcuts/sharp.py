@@ -32,13 +32,12 @@ class SkippingOperator(Wrapper):
 
     Attributes
     ----------
-    owners : each row's leaf
     exponents : for each two leaves, a bound on the base-2 logarithm of their entries
     """
 
-    def __init__(self, operator: KernelOperator, owners: Indices, exponents: Floats) -> None:
+    def __init__(self, operator: KernelOperator, leaves: Leaves, exponents: Floats) -> None:
         super().__init__(operator)
-        self.owners, self.exponents, self.cutoff = owners, exponents, CUTOFFS[operator.dtype]
+        self.leaves, self.exponents, self.cutoff = leaves, exponents, CUTOFFS[operator.dtype]
         self.is_near = (exponents > math.log2(self.cutoff)).astype(np.float32)
 
     @classmethod
@@ -46,18 +45,16 @@ class SkippingOperator(Wrapper):
         """Return the short cut for an `operator` of dense rows."""
         leaves, scale = Leaves.of(operator.points.X), operator.points.encoding.transform.scale
         boxes = zip(leaves.lows, leaves.highs, strict=True)
-        return cls(
-            operator, leaves.owners, np.array([leaves.exponents(*box, scale) for box in boxes])
-        )
+        return cls(operator, leaves, np.array([leaves.exponents(*box, scale) for box in boxes]))
 
     def __str__(self) -> str:
         return f"Skip the pairs of leaves that are far apart: {1 - self.is_near.mean():.0%} of all."
 
     def prepared(self, dtype: np.dtype, run: Run) -> "SkippingOperator":
-        return SkippingOperator(self.operator.prepared(dtype, run), self.owners, self.exponents)
+        return SkippingOperator(self.operator.prepared(dtype, run), self.leaves, self.exponents)
 
     def products(self, request: Request, weights: Floats, run: Run) -> Floats:
-        row_leaves, column_leaves = self.owners[request.rows], self.owners[request.columns]
+        row_leaves, column_leaves = map(self.leaves.owners.take, (request.rows, request.columns))
         heights = np.bincount(row_leaves, minlength=len(self.is_near))
         widths = np.bincount(column_leaves, minlength=len(self.is_near))
         lengths = (self.is_near @ widths.astype(np.float32)) * (heights > 0)

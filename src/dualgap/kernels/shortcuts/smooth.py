@@ -34,7 +34,7 @@ class LowRankOperator(Wrapper):
         self.exact, self.basis, self.distances = exact, basis, distances
         self.is_exact = False
         self.weights, self.error = np.zeros(self.size), 0.0
-        self.columns = np.empty(0, np.int64)
+        self.columns: Indices = np.empty(0, np.int64)
         self.at_landmarks = np.zeros(len(basis.landmarks))
 
     @classmethod
@@ -82,7 +82,7 @@ class LowRankOperator(Wrapper):
 
     def _weigh(self, columns: Indices, weights: Floats, run: Run) -> None:
         """Bring `at_landmarks`, which is `K[landmarks, :] @ self.weights`, to these `weights`."""
-        changes = weights - self.weights[columns]
+        changes: Floats = weights - self.weights[columns]
         self.weights[columns] = 0
         dropped = self.columns[self.weights[self.columns] != 0]
         changed = np.append(columns[changes != 0], dropped)

@@ -12,6 +12,7 @@ from dualgap.core.arrays import Floats, Indices, Rows
 from dualgap.core.lazy import lazy
 from dualgap.kernels.expansion import Expansion, LinearExpansion, map_batches, placed
 from dualgap.kernels.functions import Kernel, KernelOverflowError
+from dualgap.kernels.shortcuts.prediction import with_shortcut
 from dualgap.problems.kernel.builders import class_pairs
 
 
@@ -51,9 +52,9 @@ class KernelModel:
         return self._map_sums(X, n_jobs, lambda sums: function(self._pairwise(sums)))
 
     def winners(self, X: Rows, n_jobs: int | None, break_ties: bool) -> Indices:
-        """Return the class that wins each row's vote, using float32 where that cannot change it."""
+        """Return the class that wins each row's vote, from rough sums where they leave no doubt."""
         expansion, X = placed(self._expansion, X)
-        if (bounded := expansion.in_float32(X.shape[0])) is None:
+        if (bounded := with_shortcut(expansion, X, n_jobs).bounded(X.shape[0])) is None:
             return self._exact_winners(X, n_jobs, break_ties)
 
         def sure_winners(rows: Rows) -> Indices:
@@ -95,6 +96,7 @@ class KernelModel:
 
     def _map_sums(self, X: Rows, n_jobs: int | None, function: Callable[[Floats], Any]) -> Any:
         expansion, X = placed(self._expansion, X)
+        expansion = with_shortcut(expansion, X, n_jobs)
 
         def on_batch(rows: Rows) -> Any:
             with np.errstate(over="ignore", invalid="ignore"):
