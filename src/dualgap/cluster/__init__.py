@@ -1,1 +1,1 @@
-"""Rows that stay on a Dask cluster's workers, as one more source of row blocks."""
+"""Rows that stay on a Dask cluster's workers, as row blocks or as a kernel operator."""

@@ -27,6 +27,8 @@ class Shards:
     Attributes
     ----------
     shards : for each shard, the future of its list of blocks
+    homes, members : for each shard, the worker that it was given to and the numbers of its blocks
+    sizes : the rows of each block
     shape : the rows and features of all blocks together
     most_on_a_worker : the most rows that any worker was given
     visits : for each shard, the future of its blocks' states and its last sums
@@ -37,6 +39,9 @@ class Shards:
 
     client: Any
     shards: list[Any]
+    homes: list[Any]
+    members: list[list[int]]
+    sizes: Sequence[int]
     shape: tuple[int, int]
     most_on_a_worker: int
     visits: list[Any] | None = None
@@ -52,13 +57,18 @@ class Shards:
         builders: Sequence[Callable[[Any], RowBlock]],
     ) -> "Shards":
         """Return the blocks that `builders` make from the futures `chunks`, of `sizes` rows."""
-        shards, loads = [], Counter[Any]()
-        for worker, members in _deal(client, chunks, sizes):
+        shards, loads, dealt = [], Counter[Any](), _deal(client, chunks, sizes)
+        for worker, members in dealt:
             build = partial(_build, [builders[k] for k in members])
-            placement = {"workers": worker, "allow_other_workers": True, "pure": False}
-            shards.append(client.submit(build, *(chunks[k] for k in members), **placement))
+            shards.append(_submit_to(client, worker, build, *(chunks[k] for k in members)))
             loads[worker] += sum(sizes[k] for k in members)
-        return cls(client, shards, (sum(sizes), features), max(loads.values()))
+        homes, groups = map(list, zip(*dealt, strict=True))
+        shape = sum(sizes), features
+        return cls(client, shards, homes, groups, sizes, shape, max(loads.values()))
+
+    def submit(self, shard: int, task: Callable[..., Any], *arguments: Any) -> Any:
+        """Return the future of `task(blocks, *arguments)`, for the blocks of one `shard`."""
+        return _submit_to(self.client, self.homes[shard], task, self.shards[shard], *arguments)
 
     def transform(self, function: Callable[[RowBlock, Any], RowBlock], message: Any) -> None:
         """Replace each block by `function` of it and `message`, and forget the states.
@@ -81,6 +91,10 @@ class Shards:
 
     def _each(self, task: Callable[..., Any], *arguments: Sequence[Any]) -> list[Any]:
         return self.client.map(task, *arguments, pure=False)
+
+
+def _submit_to(client: Any, worker: Any, task: Callable[..., Any], *arguments: Any) -> Any:
+    return client.submit(task, *arguments, workers=worker, allow_other_workers=True, pure=False)
 
 
 def _deal(client: Any, chunks: Sequence[Any], sizes: Sequence[int]) -> list[tuple[Any, list[int]]]:

@@ -65,7 +65,7 @@ class Estimator(BaseEstimator):
         return self
 
     def _fit_input(self, X: Any, y: Any, sample_weight: Any) -> Data:
-        if is_dask(X) and hasattr(self, "fit_shards"):
+        if is_dask(X):
             from dualgap.estimators.sharded import fit_dask
 
             return fit_dask(self, X, y, sample_weight)

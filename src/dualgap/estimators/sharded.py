@@ -4,22 +4,24 @@ An estimator's `fit_shards` gets a summary in the form of `Data`. Its `X` is the
 are the sample weights. Its `y` and `weights` have one entry per class: enough to build any problem.
 """
 
+from dataclasses import replace
 from functools import partial
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone, is_classifier, is_outlier_detector
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
 from dualgap.core.arrays import Floats, Rows
-from dualgap.core.blocks import RowBlock, StoredBlock
+from dualgap.core.blocks import RowBlock, StoredBlock, Sums
 from dualgap.core.data import Data
 from dualgap.core.errors import InputError
 from dualgap.estimators.deferred import aligned, computed, dask_rows, is_dask
 from dualgap.estimators.inputs import check_data, check_rows, check_weights
+from dualgap.estimators.kernel.choice import entry_variance
 from dualgap.problems.linear.problem import LinearProblem
 
 _CHECKED_ROWS = 1000  # of a chunk, by which to tell that it was computed again as it first was
@@ -45,7 +47,9 @@ def fit_dask(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Data:
     """Fit `estimator` on the current cluster, or here if there is none. Return what it saw."""
     from dualgap.cluster.tasks import current_client
 
-    if y is None:
+    if is_outlier_detector(estimator):
+        y = None
+    elif y is None:
         raise InputError(f"{type(estimator).__name__} requires y to be passed, but y is None.")
     if (client := current_client()) is None:
         data, fit = check_data(estimator, *computed(X, y, sample_weight)), estimator.fit_data
@@ -93,6 +97,35 @@ def build_on_shards(estimator: Any, summary: Data) -> tuple[LinearProblem, Any]:
     return problem, summary.X
 
 
+def by_row(summary: Data) -> Data:
+    """Return the data with each row's target and weight, and with `X` still on the workers."""
+    from dualgap.cluster.rows import RemoteRows
+
+    X = RemoteRows(summary.X)
+    y, weights = np.hstack(X.collect(attrgetter("y", "costs")))
+    y = y.astype(np.intp) if len(summary.classes) else y
+    return replace(summary, X=X, y=y, weights=weights)
+
+
+def shard_variance(summary: Data) -> float:
+    """Return the `entry_variance` of all the shards' rows, before a problem is posed on them."""
+    weight = summary.weights.sum()
+    mean = summary.X.reduce(_entry_sum, None)[0] / weight
+    return float(summary.X.reduce(_spread_around, mean)[0] / weight)
+
+
+def _entry_sum(block: RowBlock, state: Any, _: None) -> tuple[Any, Sums]:
+    return state, (np.sum(block.costs @ block.X) / block.X.shape[1],)
+
+
+def _spread_around(block: RowBlock, state: Any, mean: float) -> tuple[Any, Sums]:
+    if (weight := block.costs.sum()) == 0:
+        return state, (0.0,)
+    own_mean = _entry_sum(block, state, None)[1][0] / weight
+    within = entry_variance(Data(block.X, block.y, block.costs, np.empty(0)))
+    return state, (weight * (within + (own_mean - mean) ** 2),)
+
+
 def _with_known_sizes(array: Any) -> Any:
     return array.copy().compute_chunk_sizes() if np.isnan(array.size) else array
 
@@ -117,7 +150,7 @@ def _check_chunk(estimator: Any, features: int, X: Any, y: Any, weights: Any) ->
     classifies = is_classifier(estimator)
     try:
         X = check_rows(clone(estimator).adopt(n_features_in_=features), X)
-        kind = None if classifies else np.float64
+        y, kind = np.zeros(X.shape[0]) if y is None else y, None if classifies else np.float64
         y = check_array(column_or_1d(y), ensure_2d=False, dtype=kind, input_name="y")
         if len(y) != X.shape[0]:
             raise InputError(f"y has {len(y)} entries, but X has {X.shape[0]} rows.")

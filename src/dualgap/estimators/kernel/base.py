@@ -14,7 +14,7 @@ from dualgap.core.errors import InputError
 from dualgap.core.run import Run
 from dualgap.estimators import parameters as rule
 from dualgap.estimators.base import Estimator
-from dualgap.estimators.deferred import is_on_device, on_host
+from dualgap.estimators.deferred import computed, is_on_device, on_host
 from dualgap.estimators.inputs import check_data, check_device_rows
 from dualgap.estimators.kernel.choice import KERNEL_RULES, are_objects, as_given, choose_kernel
 from dualgap.kernels.backends.device import on_device
@@ -68,6 +68,8 @@ class KernelEstimator(Estimator):
             X = as_dense(self.kernel(X, X))
         elif is_on_device(X):
             return self._fit_on_device(DeviceRows.of(X), y, sample_weight)
+        if self.kernel == "precomputed" or callable(self.kernel):  # no cluster serves these
+            X, y, sample_weight = computed(X, y, sample_weight)
         return super()._fit_input(X, y, sample_weight)
 
     def _fit_on_device(self, X: DeviceRows, y: Any, sample_weight: Any) -> Data:
@@ -81,6 +83,14 @@ class KernelEstimator(Estimator):
     def fit_data(self, data: Data, run: Run) -> None:
         kernel = choose_kernel(self, data)
         self.fit_operator(data, kernel, training_operator(kernel, data.X, run), run)
+
+    def fit_shards(self, summary: Data, run: Run) -> None:
+        """Fit to rows on a cluster, given their `summary` from `estimators.sharded`."""
+        from dualgap.cluster.kernel import ClusterOperator
+        from dualgap.estimators.sharded import by_row, shard_variance
+
+        kernel, data = choose_kernel(self, summary, shard_variance), by_row(summary)
+        self.fit_operator(data, kernel, ClusterOperator(kernel, data.X), run)
 
     def fit_operator(
         self,

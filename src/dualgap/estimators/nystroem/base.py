@@ -16,8 +16,8 @@ from dualgap.estimators.base import Estimator
 from dualgap.estimators.kernel.choice import KERNEL_RULES, choose_kernel
 from dualgap.estimators.linear.base import LinearEstimator
 from dualgap.estimators.linear.calibration import FOLD_TOL, Refit
-from dualgap.estimators.nystroem.shards import shard_features, shard_variance
-from dualgap.estimators.sharded import build_on_shards, is_sharded
+from dualgap.estimators.nystroem.shards import shard_features
+from dualgap.estimators.sharded import build_on_shards, is_sharded, shard_variance
 from dualgap.kernels.functions import KERNELS, Kernel
 from dualgap.problems.calibration.folds import Scorer
 from dualgap.problems.linear.losses import TUBE

@@ -48,7 +48,14 @@ class Encoding(NamedTuple):
     @classmethod
     def of(cls, kernel: Kernel, X: Rows, is_centred: bool = False) -> "Encoding":
         """Return the encoding that suits `X`. Only RBF rows are centred, unless `is_centred`."""
-        formula, features = kernel.formula, used_features(X)
+        return cls.of_sample(kernel, X, used_features(X), is_centred)
+
+    @classmethod
+    def of_sample(
+        cls, kernel: Kernel, X: Rows, features: Indices | None, is_centred: bool = False
+    ) -> "Encoding":
+        """Do `of` for rows like `X`, given the `used_features` of them all."""
+        formula = kernel.formula
         is_centred = (is_centred or formula.kind == GAUSSIAN) and X.shape[0] > 0
         step = max(X.shape[0] // _SAMPLE + 1, 8)
         if isinstance(X, np.ndarray):

@@ -19,6 +19,8 @@ def warn_if_long(qp: DualQP, operator: KernelOperator, settings: Settings, run: 
     The share of support vectors comes from solving a sample of the largest subproblem.
     """
     entry = operator.cost / 1e9 * (_SERIAL_SHARE + (1 - _SERIAL_SHARE) / run.threads)
+    if operator.overhead:  # the work is done elsewhere, at a speed that is not known here
+        return
     if operator.is_linear or len(qp.start) ** 2 * entry < PATIENCE or run.deadline < np.inf:
         return
     rows = qp.sizes / (2 if qp.formulation.regresses else 1)

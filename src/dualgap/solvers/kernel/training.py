@@ -42,7 +42,10 @@ class Trained(NamedTuple):
 
 def default_memory(X: Rows) -> float:
     """Return the bytes for kernel values. The more bytes `X` has, the more an entry costs."""
-    return max(400 * 2.0**20, 4.0 * X.size * X.dtype.itemsize)
+    size = float(X.size * X.dtype.itemsize)
+    if getattr(X, "is_remote", False):  # the client of a cluster may have no room for `X`
+        return min(max(64 * 2.0**20, size / 4), 2.0**31)
+    return max(400 * 2.0**20, 4 * size)
 
 
 def training_operator(kernel: Kernel, X: Rows, run: Run) -> KernelOperator:
