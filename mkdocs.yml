@@ -29,6 +29,7 @@ nav:
       - export.md
       - command-line.md
       - libsvm.md
+      - install.md
       - api.md
       - performance.md
   - Theory:
