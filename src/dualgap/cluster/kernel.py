@@ -66,7 +66,8 @@ class ClusterOperator(KernelOperator):
             return self
         twin = copy.copy(self)
         twin.dtype, twin.cost = dtype, self.cost * dtype.itemsize / self.dtype.itemsize
-        twin.error_scales = twin._scales()
+        twin.error_scales, twin.has_relative_errors = twin._scales(), dtype == np.float32
+        twin.is_exact = dtype == np.float64
         return twin
 
     def products(self, request: Request, weights: Floats, run: Run) -> Floats:
@@ -104,8 +105,8 @@ class ClusterOperator(KernelOperator):
     def _scales(self) -> Floats:
         if self.encoding is None:
             return given_scales(self.diagonal)
-        norms, terms = self.sizes
-        return Rounding.of(self.encoding.formula, norms, int(terms.max()), self.dtype).scales(norms)
+        norms, chains = self.sizes
+        return Rounding.of(self.encoding.formula, norms, chains, self.dtype).scales(norms, chains)
 
 
 def _features(block: RowBlock) -> Indices:
@@ -118,8 +119,7 @@ def _measure(block: RowBlock, recipe: _Recipe) -> Floats:
     if recipe.encoding is None:
         return operator.diagonal[None]
     points = operator.points
-    terms = operator.n_features if points.encoding.is_dense else points.counts
-    return np.array(np.broadcast_arrays(operator.diagonal, points.norms, terms))
+    return np.array(np.broadcast_arrays(operator.diagonal, points.norms, points.chains))
 
 
 def _predictor(
