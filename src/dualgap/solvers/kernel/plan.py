@@ -28,6 +28,7 @@ LARGEST_BLOCK = 3072  # variables; in a larger one, SMO spends its time on rows 
 _WRITING = 1.2  # to store an entry and its mirror image in new memory
 _EXPENSIVE = 1.2  # an entry that costs more is worth keeping between blocks
 _ROUND_TRIPS = 1.5e6  # the interpreter's time in a decomposition
+_CALLS = 10  # the fewest that a decomposition makes to its operator
 _BATCH = 8e5  # the least work that repays a batch of its own
 _MOST_AT_ONCE = 16  # batches that are sure of a share of the memory
 _TABLE_SHARE = 0.75  # of the memory; the rest is for solving
@@ -263,7 +264,8 @@ def _banded(qp: DualQP, demand: _Demand, operator: KernelOperator, memory: float
     row_bytes = _row_bytes(demand.largest, 0, min(table, memory - table))
     at_once, sizes = max(int(memory // (table + row_bytes)), 1), Sizes(demand.largest)
     entries = (counts.sum() ** 2 + bands[-1] * (counts @ counts)) / 2
-    is_safe = _noise(qp, operator, demand.largest) <= _NOISE_IN_ONE_BLOCK
+    # After float32, each subproblem's proof would be a call of its own.
+    is_safe = _noise(qp, operator, demand.largest) <= _NOISE_IN_ONE_BLOCK and not operator.overhead
     cost, dtype = min(
         (_cost(demand, operator, dtype, entries * (operator.cost + _WRITING)), dtype)
         for dtype in (FLOAT64, FLOAT32)[: 1 + is_safe]
@@ -306,7 +308,8 @@ def _decomposed(qp: DualQP, demand: _Demand, operator: KernelOperator, memory: f
     else:
         entries = demand.products * (1.2 if is_greedy else 2)
     work = entries * (operator.cost + (_WRITING if is_greedy else 0))
-    return _Option(_cost(demand, operator, dtype, work) + _ROUND_TRIPS * len(subproblems), stage)
+    fixed = (_ROUND_TRIPS + _CALLS * operator.overhead) * len(subproblems)
+    return _Option(_cost(demand, operator, dtype, work) + fixed, stage)
 
 
 def _cost(demand: _Demand, operator: KernelOperator, dtype: np.dtype, in_float64: float) -> float:
