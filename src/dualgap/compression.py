@@ -98,7 +98,7 @@ def _compressed(estimator: KernelEstimator, X: Any, count: int) -> KernelEstimat
         change = difference(reduced, original)
         distances, largest_change = norm_bounds(change, run), largest_value(change, rows, run)
     small = copy.copy(estimator).adopt(model_=reduced)
-    vars(small).pop("certificate_", None)
+    small.__dict__.pop("certificate_", None)
     changed = int((small.predict(X) != estimator.predict(X)).sum()) if has_labels else None
     report = Compression(
         original_vectors=len(original.support),

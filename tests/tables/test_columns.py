@@ -247,3 +247,16 @@ def test_folds_keep_groups_together(groups):
     splits = list(folds(np.arange(len(groups)) % 2, 5, groups=groups))
     assert sorted(np.concatenate([test for _, test in splits])) == list(range(len(groups)))
     assert all(len(test) and set(groups[test]).isdisjoint(groups[train]) for train, test in splits)
+
+
+def test_a_sample_finds_the_identifiers_that_all_rows_do(monkeypatch):
+    rows = np.random.default_rng(0).permutation(6000)
+    cells = {f"times {k}": [f"u{row // k:x}z" for row in rows] for k in (1, 2, 3)}
+    cells["rare"] = [f"u{row // 2}" if row < 40 else "" for row in rows]
+    cells["day"] = ["01/02/2024"] * 5999 + ["13/02/2024"]
+    expected = choose_columns(table_of(cells), Hints())
+    monkeypatch.setattr("dualgap.tables.inference._MAX_UNSAMPLED", 1000)
+    table = table_of(cells)
+    assert choose_columns(table, Hints()) == expected
+    assert expected[1] == {"times 1": "identifier"}
+    assert "distinct" not in vars(table.columns[0])

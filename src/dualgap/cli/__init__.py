@@ -30,7 +30,7 @@ def run(arguments: Sequence[str]) -> None:
     try:
         with warnings.catch_warnings():
             once = cache(note)
-            warnings.showwarning = lambda message, *_, **__: once(f"Warning: {message}")
+            warnings.showwarning = lambda message, *_, **__: once(_warning(message))
             _dispatch(arguments)
     except DualgapError as error:
         _fail(str(error))
@@ -54,6 +54,10 @@ def _dispatch(arguments: Sequence[str]) -> None:
     from dualgap.cli.app import app
 
     app(arguments, prog_name="dualgap")
+
+
+def _warning(message: object) -> str:
+    return " ".join(["Warning:", *str(message).splitlines()])
 
 
 def _fail(message: str) -> NoReturn:

@@ -119,7 +119,7 @@ def _wrapper_twin(model: Any) -> Any:
     state = {name: value for name, value in vars(model).items() if name != "outputs_"}
     if hasattr(model, "estimators_"):
         state["estimators_"] = model.estimators_
-    twin = object.__new__(kind)
+    twin: Any = object.__new__(kind)
     vars(twin).update(_converted(state))
     return twin
 

@@ -1,5 +1,6 @@
 """A Parquet table that the workers of a Dask cluster read, and that stays with them."""
 
+import logging
 import operator
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +20,12 @@ from dualgap.tables.encoder import Encoder
 from dualgap.tables.schema import UNSEEN, Column
 from dualgap.tables.table import MAX_CLASSES, Table
 from dualgap.tables.training import MAX_ROWS_TO_SCORE
+
+# Even with no dashboard, a scheduler serves HTTP: keep that on this machine, on any free port.
+_LOCAL = {
+    "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    "silence_logs": logging.ERROR,
+}
 
 
 @dataclass(frozen=True)
@@ -75,11 +82,7 @@ def open_on_workers(path: Path, told: Format, scheduler: str) -> Iterator[Remote
         raise InputError(f"--scheduler needs a Parquet file or a folder of them, not {path}.")
     distributed, parts = import_extra("distributed", "dask"), split_parquet(path)
     try:
-        client = (
-            distributed.Client(dashboard_address=None)
-            if scheduler == "local"
-            else distributed.Client(scheduler)
-        )
+        client = distributed.Client(**_LOCAL if scheduler == "local" else {"address": scheduler})
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot reach a Dask scheduler at {scheduler}: {error}.") from error
     with client:

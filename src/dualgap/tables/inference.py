@@ -22,6 +22,7 @@ _ID_NAME = re.compile(
 _MEASURE = re.compile(r"[-+]?[\d.,]++ ?+(\D{1,12})")
 _MIN_WORDS = 2.5  # of free text, on average; fewer are likely a name or a code
 _MAX_PHRASES = 100  # that can be categories, however long they are
+_MAX_UNSAMPLED = 50_000  # rows; in more, reading each cell of an identifier would dwarf the fit
 
 
 @dataclass(frozen=True)
@@ -40,11 +41,15 @@ def choose_columns(
 ) -> tuple[Columns, dict[str, str]]:
     """Return the features among all columns but the `others`, and why any are left out."""
     columns, texts, left_out = [], [], {}
+    sample = _sample(table) if len(table) > _MAX_UNSAMPLED else None
     for position, name in enumerate(table.names):
         if position in others or position in hints.drop:
             continue
-        column = _describe_feature(table, position, hints)
         wanted = position in hints.use or position in hints.categorical
+        if sample and not wanted and _shows_identifier(sample, len(table), position, hints):
+            left_out[name] = "identifier"
+            continue
+        column = _describe_feature(table, position, hints)
         if reason := _why_not(table, column, wanted):
             left_out[name] = reason
         elif isinstance(column, TextColumn):
@@ -69,6 +74,24 @@ def describe(table: Table, position: int, missing: tuple[str, ...], categorical:
     """
     numbers = None if categorical else _as_numbers(table, position, missing)
     return numbers or _as_categories(table, position, missing, categorical)
+
+
+def _sample(table: Table) -> Table:
+    """Return enough rows to hold about 450 repeats, if every cell occurred just twice."""
+    return table.select(np.random.default_rng(0).random(len(table)) < 30 / len(table) ** 0.5)
+
+
+def _shows_identifier(sample: Table, rows: int, position: int, hints: Hints) -> bool:
+    """Tell whether a column of `sample` has under half the repeats of one that is no identifier."""
+    try:
+        column = _describe_feature(sample, position, hints)
+    except InputError:  # the other rows may settle it
+        return False
+    if not isinstance(column, Column) or column.categories is None:
+        return False
+    present = _texts(sample, position, {*MISSING, *column.missing}).total()
+    repeats = present - len(column.categories)
+    return 2 * present > len(sample) and repeats < present * len(sample) / rows / 4
 
 
 def _describe_feature(table: Table, position: int, hints: Hints) -> Feature:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from dualgap.core.arrays import Floats, Indices
-from dualgap.problems.kernel.probabilities import level as level
+from dualgap.problems.kernel.probabilities import level
 
 _LEAST_SLOPE = 1e-6  # a higher score never lowers a class's probability
 _MOST_STEPS = 100
