@@ -152,6 +152,19 @@ def test_null_distribution_gives_each_possible_accuracy_a_bar(ax):
         plot.null_distribution(permuted)
 
 
+def test_elimination_curve_marks_the_number_of_features_that_was_chosen(ax):
+    selector = dg.RFECV(dg.SVC(kernel="linear"), cv=2).fit(X, y)
+    lines = labelled(plot.elimination_curve(selector, ax=ax))
+    scores = selector.cv_results_["mean_test_score"]
+    assert lines["validation"].get_xydata().tolist() == [[k + 1, s] for k, s in enumerate(scores)]
+    assert (
+        lines[f"best: {selector.n_features_} of {len(scores)}"].get_xdata()[0]
+        == scores.argmax() + 1
+    )
+    with pytest.raises(ValueError, match="needs an RFECV that has been fitted"):
+        plot.elimination_curve(selector.as_rfe())
+
+
 def test_paths(ax):
     values = [1, 0.01, 0.1]
     path = dg.regularization_path(dg.HingeClassifier(), X, y, values=values, cv=2)

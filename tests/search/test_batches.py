@@ -4,14 +4,27 @@ import numpy as np
 import pytest
 from kernel_reference import blobs
 from numpy.testing import assert_allclose
-from sklearn import model_selection
-from sklearn.metrics.pairwise import rbf_kernel
+from sklearn import model_selection, svm
+from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
 from sklearn.model_selection import KFold, LeaveOneOut
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from dualgap import SVC, SVR, GridSearchCV, LinearSVC, cross_val_predict, cross_val_score
+from dualgap import (
+    SVC,
+    SVR,
+    GridSearchCV,
+    LinearSVC,
+    cross_val_predict,
+    cross_val_score,
+    cross_validate,
+)
+from dualgap.core.run import Run
 from dualgap.estimators.base import Estimator
+from dualgap.kernels.backends.table import TableOperator
+from dualgap.problems.kernel.builders import c_classification, epsilon_regression
+from dualgap.solvers.kernel.decremental import Tableau
+from dualgap.solvers.kernel.solve import Settings, solve
 
 X, Y = blobs(90, flip_y=0.3)
 X[1], Y[1] = X[0], Y[0]
@@ -81,3 +94,53 @@ def test_a_split_without_a_class_is_fitted_on_its_own():
         for score in (cross_val_score, model_selection.cross_val_score)
     )
     assert_allclose(found, expected)
+
+
+@pytest.mark.parametrize("model", [LinearSVC(tol=TOL), SVC(gamma=0.3, tol=TOL)], ids=repr)
+def test_training_scores(model, forbid_models):
+    options = {"cv": 3, "scoring": "average_precision", "return_train_score": True}
+    expected = model_selection.cross_validate(model, X, Y, **options)["train_score"]
+    forbid_models()
+    assert_allclose(cross_validate(model, X, Y, **options)["train_score"], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("break_ties", [True, False])
+def test_votes_among_many_classes_of_which_some_are_tied(break_ties, forbid_models):
+    y, model = np.arange(90) * 7 // 90, SVC(gamma=0.5, break_ties=break_ties, tol=TOL)
+    arguments, options = (model, {"C": [1, 30]}), {"scoring": ["f1_macro"], "refit": False}
+    expected = model_selection.cross_val_predict(model, X, y)
+    scores = model_selection.GridSearchCV(*arguments, **options).fit(X, y).cv_results_
+    forbid_models()
+    assert (cross_val_predict(model, X, y) == expected).all()
+    found = GridSearchCV(*arguments, **options).fit(X, y).cv_results_
+    assert_allclose(found["mean_test_f1_macro"], scores["mean_test_f1_macro"])
+
+
+def test_a_misclassified_row_answers_only_for_itself():
+    rows, model = np.arange(90), SVC(gamma=0.3, C=3, tol=TOL)
+    weights = {"sample_weight": 1.0 * (rows != 7)}
+    for cv in (LeaveOneOut(), [(np.delete(rows, k), [7]) for k in rows]):
+        found, expected = (
+            score(model, X, Y, cv=cv, params=weights)
+            for score in (cross_val_score, model_selection.cross_val_score)
+        )
+        assert_allclose(found, expected)
+
+
+@pytest.mark.parametrize(("kind", "kernel"), [("SVC", "rbf"), ("SVC", "linear"), ("SVR", "rbf")])
+def test_each_decremental_path_ends_at_libsvms_fit_without_that_row(kind, kernel):
+    K, model = pairwise_kernels(X, metric=kernel), getattr(svm, kind)(kernel="precomputed", tol=TOL)
+    operator, ones, signs = TableOperator.given(K), np.ones(90), 2.0 * Y - 1
+    qp = (
+        c_classification(1 - Y, 2, ones, 1)
+        if kind == "SVC"
+        else epsilon_regression(signs, ones, 1, 0.1)
+    )
+    dual = solve(qp, operator, Settings(TOL, -1, 1e8), Run()).dual
+    rows = qp.variables.rows
+    betas = Tableau.of(qp.variables, dual, operator, Run()).without(np.arange(90))
+    for row, found in enumerate(betas):
+        others = np.flatnonzero(np.arange(90) != row)
+        model.fit(K[np.ix_(others, others)], signs[others])
+        expected = K[:, others[model.support_]] @ model.dual_coef_[0]
+        assert_allclose(K[:, rows] @ found, expected, atol=1e-3)

@@ -11,11 +11,11 @@ import scipy.sparse as sp
 from dualgap.core.arrays import Floats, Indices, Rows, as_dense, spans
 from dualgap.core.data import Data
 from dualgap.core.run import Run
-from dualgap.engine.forms import KernelForm, SquaredHingeForm, form_of, has_few_rows
 from dualgap.engine.heads import standardised
 from dualgap.engine.job import Reader, Split, Subset
 from dualgap.engine.plan import Fit
-from dualgap.engine.responses import Cells
+from dualgap.engine.stacked.forms import KernelForm, SquaredHingeForm, form_of, has_few_rows
+from dualgap.engine.stacked.stacks import Cells
 from dualgap.engine.walks import may_start_warm, with_time_limit
 from dualgap.estimators.inputs import check_data
 from dualgap.estimators.linear.base import LinearEstimator
@@ -136,7 +136,7 @@ class Eliminator(NamedTuple):
                 solved = solved._replace(operator=tables.operator(0.0))
             beta, statuses = solved.dual.beta, solved.statuses.reshape(count, -1).max(axis=1)
             responses = form.responses(solved, classes, form.estimator, run)
-            model = responses.recorded(self.reader.methods, cells) if ends[-1] else None
+            model = responses.recorded(self.reader.methods, cells)[0] if ends[-1] else None
             coefficients = np.bincount(places, beta, count * per_fit * size)
             weakest = _weakest(tables.importances(coefficients), weakest_count)
             tables.remove(weakest)
@@ -179,7 +179,7 @@ class _Tables:
         self.table.flat[:: len(self.table) + 1] = self.diagonal.ravel() + ridge
         return TableOperator.given(self.table)
 
-    def importances(self, coefficients: Floats) -> Floats:
+    def importances(self, coefficients: np.ndarray) -> Floats:
         """Return each split's squared weights, given splits × functions × rows `coefficients`."""
         copies, size, features = self.X.shape
         w = (coefficients.reshape(copies, -1, size) @ self.X).reshape(

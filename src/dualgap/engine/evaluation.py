@@ -13,11 +13,11 @@ import joblib
 from sklearn import config_context, get_config
 
 from dualgap.core.run import Run, start_run
-from dualgap.engine.batches import run_batches
 from dualgap.engine.folds import FailedFold, Fold, make_folds, splits_at_once
-from dualgap.engine.forms import KernelForm, SquaredHingeForm, form_of
 from dualgap.engine.job import Job, Outcome, Split
 from dualgap.engine.plan import Setting, Walk, is_pairwise
+from dualgap.engine.stacked.batches import run_batches
+from dualgap.engine.stacked.forms import KernelForm, SquaredHingeForm, form_of
 from dualgap.engine.trials import describe, run_walks
 
 _FEW_VALUES = 4000  # with fewer rows × features, fits are mostly Python: threads would queue

@@ -25,6 +25,7 @@ from dualgap.engine.plan import Setting, final_step, is_pairwise
 from dualgap.engine.walks import share_products
 from dualgap.estimators.base import Estimator
 from dualgap.estimators.inputs import check_data, check_rows
+from dualgap.kernels.functions import KernelOverflowError
 from dualgap.kernels.shared import SharedProducts
 
 _MOST_SPLITS = 2048  # held at once, so that memory does not grow with their number
@@ -94,8 +95,12 @@ class Fold:
     @lazy
     def centred_products(self) -> Floats:
         """The inner products of the dense `X` about its mean: a shift that moves no SVM."""
-        centred = self.X - np.add.reduce(self.X, dtype=np.float64) / len(self.X)
-        return centred @ centred.T
+        with np.errstate(over="ignore", invalid="ignore"):
+            centred = self.X - np.add.reduce(self.X, dtype=np.float64) / len(self.X)
+            products = centred @ centred.T
+        if not products.trace() < 1e290:
+            raise KernelOverflowError
+        return products
 
     def place(self, split: Split, kind: str) -> Indices:
         """Return where the subset `kind` of `split` lies in `X`."""

@@ -23,6 +23,10 @@ from dualgap.problems.kernel.qp import Dual
 from dualgap.solvers.kernel.plan import table_pays
 from dualgap.solvers.kernel.training import training_operator
 
+_TINY_ROWS = 200  # whose table takes less time than a call to the operator
+_CACHED_ROWS = 1000  # of a table that stays in the processor's cache
+_MANY_FITS = 8  # repay a copy of a larger table in float32
+
 
 def share_products(X: Rows, y: Any, estimator: Estimator) -> SharedProducts:
     """Return the inner products of the rows `X`, laid out by class if `estimator` has classes."""
@@ -34,10 +38,18 @@ def tabulated_for(
     fits: int, operator: KernelOperator, data: Data, memory: float, run: Run
 ) -> KernelOperator:
     """Return `operator`, computed whole if so many `fits` like that to `data` repay it."""
-    if not table_pays(operator, np.count_nonzero(data.weights), fits, memory):
+    classes = max(len(data.classes), 2)
+    rows, subproblems = 2 * np.count_nonzero(data.weights) / classes, fits * math.comb(classes, 2)
+    is_tiny = operator.size <= _TINY_ROWS and not operator.is_stored
+    if not (is_tiny or table_pays(operator, subproblems, rows, memory)):
         return operator
     order = order_of(data.y) if len(data.classes) else np.arange(operator.size)
-    return tabulate(operator, order, run)
+    table = tabulate(operator, order, run)
+    is_large = operator.size > _CACHED_ROWS and 12 * operator.size**2 <= memory
+    is_bounded = operator.has_float32 and (operator.diagonal == 1).all()
+    if is_large and is_bounded and fits >= _MANY_FITS and classes == 2:
+        return table.with_float32_blocks(run)
+    return table
 
 
 class Walker:

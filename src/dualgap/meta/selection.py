@@ -80,7 +80,8 @@ class RFE(feature_selection.RFE):
         if not (is_known and hasattr(type(final), "coef_")):
             return None
         checks = {"ensure_min_features": 2, "ensure_all_finite": False, "multi_output": True}
-        sample = Sample(*validate_data(self, X, y, accept_sparse="csr", **checks), params)
+        X, y = validate_data(self, X, y, accept_sparse="csr", **checks)
+        sample = Sample(X, y, params)
         settings = (
             plan(self.estimator, [{}], sample, reader.methods) if sample.y.ndim == 1 else None
         )
@@ -175,5 +176,5 @@ class RFECV(feature_selection.RFECV, RFE):
         shared = {name: getattr(self, name) for name in ("step", "verbose", "importance_getter")}
         rfe = RFE(self.estimator, n_features_to_select=int(self.n_features_), **shared)
         own = {*self.get_params(deep=False), "cv_results_"}
-        vars(rfe).update({name: value for name, value in vars(self).items() if name not in own})
+        rfe.__dict__.update({name: value for name, value in vars(self).items() if name not in own})
         return rfe

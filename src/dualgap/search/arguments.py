@@ -40,8 +40,9 @@ def make_splits(splitter: Any, sample: Sample, groups: Any) -> Iterator[Split]:
     rows, number = np.arange(sample.size), -1
     is_plain = type(splitter) in _PLAIN_SPLITTERS and is_repeatable(splitter)
     if is_plain and sample.size <= _FEW_ROWS and np.ndim(groups) <= 1:
+        kind: Any = type(splitter)
         options, columns = tuple(vars(splitter).items()), map(_as_key, (sample.y, groups))
-        pairs: Iterable = _remembered_splits(type(splitter), options, sample.size, *columns)
+        pairs: Iterable = _remembered_splits(kind, options, sample.size, *columns)
     else:
         pairs = splitter.split(sample.X, sample.y, groups)
     for number, (train, test) in enumerate(pairs):

@@ -6,13 +6,13 @@ from numbers import Number, Real
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import ClassifierMixin
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import check_scoring
 
-from dualgap.core.arrays import Floats
 from dualgap.core.errors import ParameterError
 from dualgap.engine.job import Subset, take
 from dualgap.engine.trials import describe
+from dualgap.search.metrics import OF_CLASSIFIERS, OF_REGRESSORS
 
 Score = float | dict[str, float]
 
@@ -46,8 +46,8 @@ class Scoring:
 
     def __post_init__(self) -> None:
         self.kinds: tuple[str, ...] = ("test", "train") if self.with_train else ("test",)
-        self.is_accuracy = self.scoring is None or self.scoring == "accuracy"
-        self.methods = frozenset({"predict"}) if self.is_accuracy else _methods_read(self.scorer)
+        self.name = self.scoring if isinstance(self.scoring, str | None) else ""
+        self.methods = frozenset({"predict"}) if self.name is None else _methods_read(self.scorer)
         if self.with_model:
             self.methods = None
 
@@ -71,8 +71,12 @@ class Scoring:
 
     def _score(self, model: Any, subset: Subset) -> Any:
         weights = take(self.weights, subset.rows)
-        if self.is_accuracy and isinstance(model, ClassifierMixin):
-            return _accuracy(subset.y, model.predict(subset.X), weights)
+        is_regressor, y = isinstance(model, RegressorMixin), subset.y
+        metric = (OF_REGRESSORS if is_regressor else OF_CLASSIFIERS).get(self.name)
+        if metric and (is_regressor or isinstance(model, ClassifierMixin)):
+            y = y if type(y) is np.ndarray and y.ndim == 1 else np.ravel(y)
+            if (score := metric(model, subset.X, y, weights)) is not None:
+                return score
         arguments = (subset.X,) if subset.y is None else (subset.X, subset.y)
         return self.scorer(
             model, *arguments, **{} if weights is None else {"sample_weight": weights}
@@ -125,15 +129,6 @@ def _methods_read(scorer: Any) -> frozenset[str] | None:
         parts = type(each), getattr(each, "_score_func", None)
         if not all(getattr(part, "__module__", "").startswith("sklearn.") for part in parts):
             return None
-        methods.add(str(np.ravel(each._response_method)[0]))
+        preferred = each._response_method
+        methods.add(preferred if isinstance(preferred, str) else preferred[0])
     return frozenset(methods)
-
-
-def _accuracy(y: np.ndarray, predicted: np.ndarray, weights: Floats | None) -> float:
-    """Do what `accuracy_score` does after its checks, which outweigh a small fit."""
-    right = predicted == (y if type(y) is np.ndarray and y.ndim == 1 else np.ravel(y))
-    return (
-        int(np.count_nonzero(right)) / len(y)
-        if weights is None
-        else np.average(right, None, weights)
-    )

@@ -11,6 +11,7 @@ from dualgap.core.arrays import (
     Vector,
 )
 from dualgap.core.compiled import compiled, inlined
+from dualgap.core.linalg import axpy
 from dualgap.core.rows import RowMatrix, extent, signed, unsigned
 from dualgap.kernels.functions import PLAIN
 from dualgap.kernels.loops.panels import compute_row, load_panel
@@ -94,6 +95,32 @@ def _add_four(weights: Floats, rows: tuple[Floats, Floats, Floats, Floats], sums
     c, d = weights[2] if len(weights) > 2 else 0.0, weights[3] if len(weights) > 3 else 0.0
     for k in range(len(sums)):
         sums[k] += a * first[k] + b * second[k] + c * third[k] + d * fourth[k]
+
+
+@compiled
+def add_whole_rows(
+    table: RealMatrix, request: Request, weights: Vector, first: int, last: int, sums: Matrix
+) -> None:
+    """Add `weights @ table[columns, first:last]` to each segment's `sums[first:last]`."""
+    _, columns, _, bounds, _ = request
+    for segment in range(len(sums)):
+        total, start, end = sums[segment, first:last], bounds[segment], bounds[segment + 1]
+        for k in range(start, end - 3, 4):  # four streams keep more of the memory busy than one
+            a, b = table[columns[k], first:], table[columns[k + 1], first:]
+            c, d = table[columns[k + 2], first:], table[columns[k + 3], first:]
+            u, v, w, x = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
+            for j in range(len(total)):
+                total[j] += u * a[j] + v * b[j] + w * c[j] + x * d[j]
+        for k in range(end - (end - start) % 4, end):
+            axpy(weights[k], table[columns[k], first:], total)
+
+
+@compiled
+def round_entries(table: Matrix, out: RealMatrix) -> None:
+    """Copy entries within ±1, with 0 for those whose products would be slow subnormal numbers."""
+    for i in range(len(table)):
+        for j in range(table.shape[1]):
+            out[i, j] = table[i, j] if abs(table[i, j]) > 1e-18 else 0.0
 
 
 @compiled

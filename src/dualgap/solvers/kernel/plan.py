@@ -7,7 +7,7 @@ Costs are in nanoseconds, and only their ratios matter.
 import math
 from contextlib import suppress
 from enum import Enum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,7 @@ FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 LARGEST_BLOCK = 3072  # variables; in a larger one, SMO spends its time on rows that hardly matter
 
 _WRITING = 1.2  # to store an entry and its mirror image in new memory
+_NEW_PAGES, _REUSED_BYTES = 3.0, 2**25  # what a larger array adds, as it comes from the system
 _EXPENSIVE = 1.2  # an entry that costs more is worth keeping between blocks
 _ROUND_TRIPS = 1.5e6  # the interpreter's time in a decomposition
 _CALLS = 10  # the fewest that a decomposition makes to its operator
@@ -34,7 +35,7 @@ _MOST_AT_ONCE = 16  # batches that are sure of a share of the memory
 _TABLE_SHARE = 0.75  # of the memory; the rest is for solving
 _BAND = 1000  # the fewest rows in a band of classes, and it has at least four classes if they fit
 # Float32 serves while its noise in an output, about `unit·C·√n`, is below these. One block has no
-# cheap way to notice that noise, and little to gain.
+# cheap way to notice that noise, and little to gain, unless a table's exact products correct it.
 _NOISE_IN_DECOMPOSITION, _NOISE_IN_ONE_BLOCK = 1e-2, 1e-4
 
 
@@ -194,13 +195,18 @@ def make_plan(qp: DualQP, operator: KernelOperator, memory: float, run: Run) -> 
     return Plan([option.stage for option in options], shortcut=shortcut)
 
 
-def table_pays(operator: KernelOperator, rows: int, fits: int, memory: float) -> bool:
-    """Tell whether so many `fits`, each to so many `rows`, repay computing the whole matrix."""
-    if operator.is_stored or 8 * operator.size**2 > _TABLE_SHARE * memory:
+def table_pays(operator: KernelOperator, subproblems: int, rows: float, memory: float) -> bool:
+    """Tell whether so many `subproblems`, of so many `rows`, repay computing the whole matrix."""
+    whole = 8 * operator.size**2
+    if operator.is_stored or whole > _TABLE_SHARE * memory:
         return False
-    products = fits * rows * min(0.7 * rows, 10 * math.sqrt(rows))
     saving = 2 * (operator.cost - READING)  # an entry serves the solver, and then the certificate
-    return products * saving > operator.size**2 / 2 * (operator.cost + _WRITING)
+    writing = (operator.cost + _WRITING) / 2 + _NEW_PAGES * (whole > _REUSED_BYTES)
+    return subproblems * rows * _guess_vectors(rows) * saving > operator.size**2 * writing
+
+
+def _guess_vectors(rows: Any) -> Any:
+    return np.minimum(np.maximum(5 * np.sqrt(rows), rows / 8), 0.7 * rows)
 
 
 def _demand(qp: DualQP, operator: KernelOperator, subproblems: Indices) -> _Demand:
@@ -211,14 +217,15 @@ def _demand(qp: DualQP, operator: KernelOperator, subproblems: Indices) -> _Dema
     if is_text or regresses or 3 * np.count_nonzero(qp.start) > len(qp.start):
         vectors = 0.7 * rows
     else:
-        vectors = np.minimum(np.maximum(5 * np.sqrt(rows), rows / 8), 0.7 * rows)
+        vectors = _guess_vectors(rows)
     largest = int(np.maximum.reduce(sizes))
     sums = rows.dot(vectors), vectors.dot(vectors), rows.dot(rows)
     return _Demand(subproblems, largest, np.maximum.reduce(vectors), *sums)
 
 
 def _best_option(qp: DualQP, demand: _Demand, operator: KernelOperator, memory: float) -> _Option:
-    is_small = demand.largest <= LARGEST_BLOCK
+    # Stored rows are cheap, so that one block pays up to the largest size that SMO takes.
+    is_small = demand.largest <= (INDEX if operator.is_stored else LARGEST_BLOCK)
     options = []
     if is_small and operator.row_cost(demand.largest) < math.inf:
         options.append(_direct(qp, demand, operator, memory))
@@ -241,7 +248,8 @@ def _direct(qp: DualQP, demand: _Demand, operator: KernelOperator, memory: float
     count = max(min(2 ** int(math.log2(max(work / _BATCH, 1))), 4 * _MOST_AT_ONCE), int(work / 1e8))
     batches = [subproblems[span] for span in spans(len(subproblems), -(-len(subproblems) // count))]
     # Float32 takes a second pass, in float64, whose overhead a tiny problem does not repay.
-    is_float32 = work > _BATCH and _noise(qp, operator, size) <= _NOISE_IN_ONE_BLOCK
+    most_noise = _NOISE_IN_DECOMPOSITION if operator.is_stored else _NOISE_IN_ONE_BLOCK
+    is_float32 = work > _BATCH and _noise(qp, operator, size) <= most_noise
     row_bytes = _row_bytes(size, operator.n_features, memory / min(len(batches), _MOST_AT_ONCE))
     at_once, dtype = max(int(memory // row_bytes), 1), FLOAT32 if is_float32 else FLOAT64
     stage = Stage(batches, Method.DIRECT, Storage.NONE, dtype, Sizes(size), at_once, row_bytes)

@@ -131,7 +131,7 @@ def _solve_batch(
         for attempt in range(_ATTEMPTS):
             if attempt == 0:
                 working = _working_operator(qp, operators.quick, stage, memory[rows:], run)
-            elif attempt == _INEXACT_ATTEMPTS and not working.is_exact:
+            elif attempt == _INEXACT_ATTEMPTS and not (working.is_exact and stage.dtype == FLOAT64):
                 stage = _in_float64(stage)
                 working = _working_operator(qp, operators.exact, stage, memory[rows:], run)
             iterate = Iterate(qp, working, tol, known)

@@ -1,30 +1,19 @@
 """What fitted estimators would say of some rows, from the functions of a stack of fits."""
 
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from dualgap.core.arrays import Floats, Indices, spans
 from dualgap.core.run import Run
-from dualgap.engine.stacks import Functions
+from dualgap.engine.stacked.stacks import Cells, Functions
+from dualgap.engine.stacked.voting import undefeated
 from dualgap.problems.kernel.builders import class_pairs
-from dualgap.problems.kernel.model import class_scores, pair_of, vote
+from dualgap.problems.kernel.model import class_scores, vote
 
 _VALUES = 2**18  # computed at once
-_MANY_CLASSES = 12  # with fewer, computing every pair's value is sooner than looking for a winner
-_CHALLENGES = 5
-
-
-class Cells(NamedTuple):
-    """Pairs of a fit, by its place in the stack, and a row that it is asked about."""
-
-    fits: Indices
-    rows: Indices
-
-    def take(self, chosen: Indices | slice) -> "Cells":
-        """Return the `chosen` cells."""
-        return Cells(self.fits[chosen], self.rows[chosen])
 
 
 class Regressors:
@@ -32,6 +21,7 @@ class Regressors:
 
     def __init__(self, functions: Functions, classes: np.ndarray, estimator: Any, run: Run) -> None:
         self.functions, self.classes, self.estimator, self.run = functions, classes, estimator, run
+        self.steps = len(functions.intercepts) // functions.qp.n_subproblems  # values of `C`
 
     @staticmethod
     def per_fit(classes: int) -> int:
@@ -39,18 +29,23 @@ class Regressors:
         return 1
 
     def predict(self, cells: Cells) -> np.ndarray:
-        """Return what `predict` would, for each cell."""
+        """Return what `predict` would, for each `C` and cell."""
         return self._values(cells)[:, 0]
 
-    def recorded(self, methods: frozenset[str], cells: Cells) -> Any:
-        """Return a stand-in for the fits, whose `methods` take a slice of `cells` for `X`."""
+    def recorded(self, methods: frozenset[str] | None, cells: Cells) -> list[Any]:
+        """Return a stand-in for the fits at each `C`, which takes slices of `cells` for `X`."""
         kind = _RecordedClassifier if len(self.classes) else _RecordedRegressor
-        return kind({method: getattr(self, method)(cells) for method in methods}, self.classes)
+        found = {method: getattr(self, method)(cells) for method in methods or ()}
+        return [
+            kind(
+                {method: own[step * len(cells.rows) :] for method, own in found.items()},
+                self.classes,
+            )
+            for step in range(self.steps)
+        ]
 
     def _values(self, cells: Cells) -> Floats:
-        count = self.per_fit(len(self.classes))
-        subproblems = count * cells.fits[:, None] + np.arange(count)
-        return self.functions.at(subproblems, cells.rows, self.run)
+        return self.functions.at(cells, self.per_fit(len(self.classes)), self.run)
 
 
 class OneVsRest(Regressors):
@@ -65,7 +60,7 @@ class OneVsRest(Regressors):
         return self.classes.take(self._values(cells)[:, 0] < 0 if is_binary else self._best(cells))
 
     def decision_function(self, cells: Cells) -> Floats:
-        """Return what `decision_function` would, for each cell."""
+        """Return what `decision_function` would, for each `C` and cell."""
         return -self._values(cells)[:, 0] if len(self.classes) == 2 else self._scores(cells)
 
     def _best(self, cells: Cells) -> Indices:
@@ -83,25 +78,13 @@ class OneVsOne(OneVsRest):
         return classes * (classes - 1) // 2
 
     def _best(self, cells: Cells) -> Indices:
-        """Find the class that beats all others, if there is one, from few of the pairs' values."""
-        winners, unsure = np.zeros(len(cells.rows), np.int64), np.arange(len(cells.rows))
-        for _ in range(_CHALLENGES if len(self.classes) >= _MANY_CLASSES else 0):
-            leads = self._leads(cells.take(unsure), winners[unsure, None])
-            is_beaten = leads.min(axis=1) <= 0
-            unsure, challengers = unsure[is_beaten], leads.argmin(axis=1)[is_beaten]
-            winners[unsure] = challengers + (challengers >= winners[unsure])
-            if len(unsure) == 0:
-                return winners
-        ties = self.estimator.break_ties
-        winners[unsure] = self._map_pairwise(cells.take(unsure), lambda each: vote(each, ties))
-        return winners
-
-    def _leads(self, cells: Cells, own: Indices) -> Floats:
-        """Return by how much each cell's `own` class beats each of the others."""
-        classes, others = len(self.classes), np.arange(len(self.classes) - 1)
-        subproblems = self.per_fit(classes) * cells.fits[:, None] + pair_of(classes, own, others)
-        values = self.functions.at(subproblems, cells.rows, self.run)
-        return np.where(others >= own, values, -values)
+        winners = undefeated(self.functions, len(self.classes), cells, self.run)
+        if len(tied := np.flatnonzero((winners < 0).any(axis=0))):
+            voted = self._map_pairwise(
+                cells.take(tied), partial(vote, break_ties=self.estimator.break_ties)
+            )
+            winners[:, tied] = voted.reshape(self.steps, -1)
+        return winners.ravel()
 
     def _scores(self, cells: Cells) -> Floats:
         if self.estimator.decision_function_shape == "ovo":
@@ -111,11 +94,13 @@ class OneVsOne(OneVsRest):
     def _map_pairwise(self, cells: Cells, function: Any) -> np.ndarray:
         classes, results = len(self.classes), []
         first, second = class_pairs(classes).T
-        for span in spans(len(cells.rows), _VALUES // len(first)):
-            upper = np.zeros((span.stop - span.start, classes, classes))
-            upper[:, first, second] = self._values(cells.take(span))
-            results.append(function(upper - upper.transpose(0, 2, 1)))
-        return np.concatenate(results)
+        for span in spans(len(cells.rows), _VALUES // len(first) // self.steps):
+            values = self._values(cells.take(span))
+            upper = np.zeros((len(values), classes, classes))
+            upper[:, first, second] = values
+            found = function(upper - upper.transpose(0, 2, 1))
+            results.append(found.reshape(self.steps, -1, *found.shape[1:]))
+        return np.concatenate(np.concatenate(results, axis=1))
 
 
 class _Recorded(BaseEstimator):

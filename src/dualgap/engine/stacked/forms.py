@@ -11,8 +11,8 @@ from dualgap.core.data import Data
 from dualgap.core.errors import InputError
 from dualgap.core.run import Run
 from dualgap.engine.plan import Fit, stops_early
-from dualgap.engine.responses import OneVsOne, OneVsRest, Regressors
-from dualgap.engine.stacks import Functions, Stack
+from dualgap.engine.stacked.responses import OneVsOne, OneVsRest, Regressors
+from dualgap.engine.stacked.stacks import Functions, Stack
 from dualgap.estimators.inputs import class_weights
 from dualgap.estimators.kernel.choice import choose_kernel
 from dualgap.estimators.kernel.classifiers import SVC

@@ -10,7 +10,7 @@ from dualgap.core.data import Data
 from dualgap.core.lazy import lazy
 from dualgap.engine.folds import Fold
 from dualgap.engine.job import Split, Subset
-from dualgap.engine.responses import Cells
+from dualgap.engine.stacked.stacks import Cells
 from dualgap.estimators.inputs import check_data, check_weights
 
 
@@ -67,7 +67,8 @@ class Design:
         if len(chosen) == len(self.splits):
             return self
         splits = [self.splits[k] for k in chosen]
-        return Design(self.fold, splits, self.classes, self.y[chosen], self.weights[chosen])
+        y = self.y[chosen] if self.y.strides[0] else self.y[: len(chosen)]  # else one row repeats
+        return Design(self.fold, splits, self.classes, y, self.weights[chosen])
 
     def data(self, split: int) -> Data:
         """Return what the split at this index is fitted to."""
@@ -76,18 +77,18 @@ class Design:
     def has_every_class(self) -> Mask:
         """Tell which splits have some weight in each class, or in a regression any at all."""
         is_fitted = self.weights > 0
-        found = is_fitted.any(axis=1)
-        for label in range(len(self.classes)):
-            found &= (is_fitted & (self.y == label)).any(axis=1)
-        return found
+        if len(self.classes) == 0:
+            return np.logical_or.reduce(is_fitted, axis=1)
+        y = self.y if self.y.strides[0] else self.y[0]
+        found = [(is_fitted & (y == label)).any(axis=1) for label in range(len(self.classes))]
+        return np.logical_and.reduce(found)
 
-    def asks_only_own_class(self) -> Mask:
-        """Tell of which splits the reader asks only the class of one row, which is left out."""
-        reader, splits = self.fold.job.reader, self.splits
-        if reader.methods != {"predict"} or reader.kinds != ("test",):
-            return np.zeros(len(splits), bool)
-        pairs = zip(splits, self.weights, strict=True)
-        return np.array([len(split.test) == 1 and not own[split.test[0]] for split, own in pairs])
+    def only_asked(self) -> Indices:
+        """Return each split's left-out row, if the reader wants nothing but its class; else −1."""
+        reader = self.fold.job.reader
+        rows = np.array([split.test[0] if len(split.test) == 1 else -1 for split in self.splits])
+        is_only = reader.methods == {"predict"} and reader.kinds == ("test",)
+        return np.where(is_only & (self.weights[np.arange(len(rows)), rows] == 0), rows, -1)
 
     @lazy
     def questions(self) -> tuple[Cells, list[dict[str, Subset]]]:

@@ -35,7 +35,7 @@ class Stack(NamedTuple):
         firsts = classes * np.arange(len(y))[:, None]  # each fit has classes of its own
         pairs = (firsts[:, :, None] + class_pairs(classes)).reshape(-1, 2)
         qp = c_classification((firsts + y).ravel(), classes * len(y), costs.ravel(), 1.0, pairs)
-        labels = y[0] if (y == y[0]).all() else np.zeros_like(y[0])
+        labels = y[0].copy() if y.strides[0] == 0 else np.zeros(y.shape[1], np.int64)
         return cls(_on_shared_rows(qp, qp.bounds, labels), np.zeros(len(pairs)))
 
     @classmethod
@@ -52,9 +52,12 @@ class Stack(NamedTuple):
         rows, linear, low, high, group = qp.variables
         start, bounds = qp.start, qp.bounds
         if copies > 1:
-            arrays = rows, linear, group, start, origins, qp.sizes
-            rows, linear, group, start, origins, sizes = (np.tile(a, copies) for a in arrays)
-            bounds = np.append(0, sizes.cumsum())
+            rows, group = np.concatenate([rows] * copies), np.concatenate([group] * copies)
+            linear, origins = np.concatenate([linear] * copies), np.concatenate([origins] * copies)
+            start, bounds = (
+                np.zeros(len(rows)),
+                np.concatenate([[0], *[qp.sizes] * copies]).cumsum(),
+            )
         variables = Variables(
             rows, linear, (factors * low).ravel(), (factors * high).ravel(), group
         )
@@ -68,12 +71,23 @@ class Stack(NamedTuple):
         return self._replace(qp=replace(qp, variables=variables, labels=labels))
 
 
+class Cells(NamedTuple):
+    """Pairs of a fit, by its place in the stack, and a row that it is asked about, by fit."""
+
+    fits: Indices
+    rows: Indices
+
+    def take(self, chosen: Indices | slice) -> "Cells":
+        """Return the `chosen` cells."""
+        return Cells(self.fits[chosen], self.rows[chosen])
+
+
 class Functions(NamedTuple):
-    """The function `Σ β·k(x, row) + intercept` of each subproblem of `qp`.
+    """The functions `Σ β·k(x, row) + intercept` that solve `qp`, at one `C` after another.
 
     Attributes
     ----------
-    statuses : each subproblem's `Status`
+    statuses : each function's `Status`
     """
 
     qp: DualQP
@@ -82,24 +96,43 @@ class Functions(NamedTuple):
     statuses: Indices
     operator: KernelOperator
 
-    def at(self, subproblems: Indices, rows: Indices, run: Run) -> Floats:
-        """Return the values of `subproblems`, which has a row for each of the `rows`."""
-        asked, vectors = subproblems.ravel(), self.dual.beta.nonzero()[0]
-        order, values = order_of(asked), self.intercepts[asked]
-        request = Request(
-            rows[order // subproblems.shape[1]],
-            self.qp.variables.rows[vectors],
-            asked[order].searchsorted(np.arange(len(self.qp.bounds))),
-            vectors.searchsorted(self.qp.bounds),
-        )
-        if len(vectors):
-            values[order] += self.operator.products(request, self.dual.beta[vectors][None], run)[0]
+    @classmethod
+    def join(cls, qp: DualQP, walk: list["Functions"]) -> "Functions":
+        """Return those of `walk`, which has the variables of `qp` for each `C`."""
+        if len(walk) == 1:
+            return walk[0]._replace(qp=qp)
+        _, duals, intercepts, statuses, operators = zip(*walk, strict=True)
+        dual = Dual(*map(np.concatenate, zip(*duals, strict=True)))
+        return cls(qp, dual, np.concatenate(intercepts), np.concatenate(statuses), operators[0])
+
+    def terms(self) -> tuple[Indices, Indices, Floats]:
+        """Return the rows that are ever support vectors, their bounds, and β at each `C`."""
+        beta = self.dual.beta.reshape(-1, len(self.qp.start))
+        vectors = np.flatnonzero((beta != 0).any(axis=0))
+        rows, bounds = self.qp.variables.rows[vectors], vectors.searchsorted(self.qp.bounds)
+        return rows, bounds, beta.take(vectors, axis=1)
+
+    def at(self, cells: Cells, per_fit: int, run: Run) -> Floats:
+        """Return the values, with a row for each `C` and cell, and a column per function."""
+        asked, (columns, bounds, beta) = cells.fits, self.terms()
+        order: Indices | slice = slice(None)
+        rows, intercepts = cells.rows, self.intercepts.reshape(len(beta), -1)
+        if per_fit > 1:
+            asked = (per_fit * asked[:, None] + np.arange(per_fit)).ravel()
+            order = order_of(asked)
+            rows = rows[order // per_fit]
+        values = intercepts.take(asked, axis=1)
+        if len(columns):
+            request = Request(
+                rows, columns, asked[order].searchsorted(np.arange(len(bounds))), bounds
+            )
+            values[:, order] += self.operator.products(request, beta, run)
         if not np.isfinite(values).all():
             raise KernelOverflowError
-        return values.reshape(subproblems.shape)
+        return values.reshape(-1, per_fit)
 
 
 def _on_shared_rows(qp: DualQP, bounds: Indices, labels: Indices) -> DualQP:
     """Return `qp`, built as if each fit had a copy of the rows, on the rows themselves."""
     variables = qp.variables._replace(rows=qp.variables.rows % len(labels))
-    return replace(qp, variables=variables, bounds=bounds, labels=labels, origin=0.0)
+    return DualQP(qp.formulation, variables, qp.start, bounds, labels)

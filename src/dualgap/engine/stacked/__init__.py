@@ -1,0 +1,1 @@
+"""Fits that are solved together, as subproblems on one kernel matrix, with no estimator built."""
