@@ -23,8 +23,8 @@ from dualgap.tables.model import Head, of_heads
 def compress(model: Any, X: Any, n_vectors: int) -> Any:
     """Return a copy of a kernel model that has fewer support vectors, and predicts nearly the same.
 
-    It is smaller and faster in proportion. Its `compression_` says how many of the predictions for
-    `X` have changed, and bounds the change on any row. It has no `certificate_`.
+    It is smaller, and predicts sooner. Its `compression_` says how many of the predictions for `X`
+    have changed, and bounds the change on any row. It has no `certificate_`.
 
     Parameters
     ----------

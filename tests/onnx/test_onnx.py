@@ -102,6 +102,14 @@ def test_float32_rows_far_from_the_origin_and_a_search():
     assert_same(search, np.float32(NEW + 1e4), dtype=np.float32)
 
 
+def test_a_compressed_model_of_float32_rows_keeps_its_vectors_in_float32():
+    rows = np.float32(X)
+    small = dualgap.compress(SVC(probability=True).fit(rows, Y), rows, 30)
+    assert_same(small)
+    stored = [array.dims for array in to_onnx(small).graph.initializer if array.data_type == 1]
+    assert stored == [[4, 30]]
+
+
 def test_refusals():
     with pytest.raises(ValueError, match="callable"):
         to_onnx(SVC(kernel=lambda A, B: A @ B.T).fit(X, Y))

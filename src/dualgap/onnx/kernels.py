@@ -14,17 +14,18 @@ def kernel_values(kernel: Kernel, X: Value, rows: Rows) -> Value:
     vectors, gamma = X.graph.dense(rows), float(kernel.gamma)
     if kernel.name in ("laplacian", "chi2"):
         return (_feature_distances(X, vectors, kernel.name) * -gamma).apply("Exp")
+    columns = X.graph.apply("Identity", vectors.T.astype(rows.dtype)).astype(float)  # as stored
     if kernel.name == "rbf":  # centring keeps the squared norms from swamping the distances
         centre = vectors.mean(axis=0)
-        X, vectors = X - centre, vectors - centre
-    products = X @ vectors.T
+        X, columns = X - centre, columns - centre[:, None]
+    products = X @ columns
     if kernel.name == "linear":
         return products
     if kernel.name == "poly":
         return (products * gamma + float(kernel.coef0)).apply("Pow", float(kernel.degree))
     if kernel.name == "sigmoid":
         return (products * gamma + float(kernel.coef0)).apply("Tanh")
-    squares = (X * X).sum() + (vectors**2).sum(axis=1)
+    squares = (X * X).sum() + (columns * columns).sum(0)
     if kernel.name == "rbf":
         return ((products * 2.0 - squares).apply("Min", 0.0) * gamma).apply("Exp")
     union = squares - products  # Tanimoto's
