@@ -63,7 +63,7 @@ def _with_ties_broken(evaluator: GapEvaluator, bounds: Bounds) -> Bounds:
     if is_unique or not (evaluator.problem.has_free_intercept and live.any()):
         return bounds
     shifts = tie_break(loss, evaluator.frame, evaluator.blocks, live)
-    live = shifts.any(axis=1)
+    live = abs(shifts).max(axis=1) > 0
     if not live.any():
         return bounds
     W = bounds.weights / bounds.stretches[:, None, None]
