@@ -34,6 +34,7 @@ SHRINKING = 0.25  # duals stay active while their slack is below this share of t
 # A few rows, such as near duplicates, often hold most of the gap. They get extra sweeps.
 _LARGE_GAP = 2.0  # times the mean
 _OVERSHOOT = 3.0  # times the least gap so far, from which the momentum is cut back
+_MOMENTUM_WORK = 8  # for each class of a row. On narrow rows of many classes it outweighs a sweep.
 
 
 class Goal(NamedTuple):
@@ -96,7 +97,9 @@ def sweep_until(
         if state.proximal_weight == 0:  # otherwise the weights keep drifting with their centres
             least_threshold *= 0.7
             age, least_gap = age + 1, min(least_gap, gap)
-            if age > 0 and gap > _OVERSHOOT * least_gap:
+            if sweep.work < _MOMENTUM_WORK * len(piece) * loss.width:
+                age = min(age, -PLAIN_SWEEPS)
+            elif age > 0 and gap > _OVERSHOOT * least_gap:
                 age, least_gap = age // 2, gap
             if age == 0:
                 start_at_rest(penalty, state)

@@ -39,7 +39,8 @@ class Formed(NamedTuple):
     def solve(self, target: Floats, free: Mask | None) -> Floats:
         if free is not None:
             solution = np.zeros(len(target))
-            solution[free] = Formed(self.matrix[free][:, free]).solve(target[free], None)
+            matrix = self.matrix.compress(free, axis=0).compress(free, axis=1)
+            solution[free] = Formed(matrix).solve(target[free], None)
             return solution
         if len(target) == 0:
             return target

@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from dualgap.core.arrays import Floats, Mask
+from dualgap.core.arrays import Floats, Mask, Matrix, Vector
+from dualgap.core.compiled import compiled
+from dualgap.core.linalg import axpy
 from dualgap.core.run import Run
-from dualgap.solvers.linear.newton.curvature import Curvature
+from dualgap.solvers.linear.newton.curvature import Curvature, Formed
 
 
 def working_set(W: Floats, gradient: Floats, l1: Floats, column_squares: Floats) -> Mask:
@@ -24,11 +26,16 @@ def within_orthant(
 ) -> tuple[Floats, bool]:
     """Return a step that lowers the model and lets no weight cross 0, and whether it is exact.
 
-    `gradient` includes the L1 term, which is linear on this orthant. Each pass solves for the free
-    weights, goes as far as pays, and holds those that have reached 0.
+    `gradient` includes the L1 term, which is linear on this orthant. Coordinate descent first
+    finds most of the weights that belong at 0. Each pass then solves for the free weights, goes as
+    far as pays, and holds those that have reached 0.
     """
     step: Floats = np.zeros(len(w))
     free = np.ones(len(w), bool)
+    if isinstance(curvature, Formed):
+        gradient, sweeps = gradient.copy(), 5 + len(w) // 20  # about the work of one solve
+        _descend(curvature.matrix, w, signs, sweeps, gradient, step)
+        free = (w + step != 0) | (signs == 0)
     for _ in range(solves):
         change = curvature.solve(-gradient, free)
         crossing = signs * (w + step + change) < 0
@@ -50,3 +57,18 @@ def within_orthant(
         if run.out_of_time():
             break
     return step, False
+
+
+@compiled
+def _descend(
+    matrix: Matrix, w: Vector, signs: Vector, sweeps: int, gradient: Vector, step: Vector
+) -> None:
+    """Improve `step` by coordinate descent on the model, keeping its `gradient` up to date."""
+    for _ in range(sweeps):
+        for j in range(len(w)):
+            new = step[j] - gradient[j] / matrix[j, j]
+            if signs[j] * (w[j] + new) < 0:
+                new = -w[j]
+            if new != step[j]:
+                axpy(new - step[j], matrix[j], gradient)
+                step[j] = new
