@@ -180,7 +180,8 @@ class Descent:
         threshold, done = max(last.threshold, least_threshold), last.work
         count = activate(rows.y, rows.costs, loss, state, scores, threshold)
         sweeps = max(max_iter // 2, 1) if max_iter >= 0 else 10_000
-        status = SweepStatus(count, threshold, done, sweeps, last.age)
+        # After an unfinished sweep, the last change has not been checked against the bounds.
+        status = SweepStatus(count, threshold, done, sweeps, -1 if last.n_swept else last.age)
         longest = _LONGEST_ROUND * (self.sweep_work + _EVALUATION)
         # Wide rows hardly interact, so few that are shrunk away need to return.
         shortest = 12 if self.task.problem.features > len(rows.y) else 2
