@@ -30,6 +30,7 @@ def values(model, rows):
     return method(rows).reshape(rows.shape[0], -1)
 
 
+@pytest.mark.filterwarnings("ignore:NuSVC stopped short")  # the bound needs no optimum
 @given(
     kind=st.sampled_from([SVC, NuSVC, SVR, NuSVR, OneClassSVM]),
     kernel=st.sampled_from(KERNELS),

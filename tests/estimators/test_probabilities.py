@@ -9,7 +9,10 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_classification
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import log_loss
-from sklearn.utils.estimator_checks import check_estimator
+from sklearn.utils.estimator_checks import (
+    check_estimator,
+    check_sample_weight_equivalence_on_dense_data,
+)
 
 import dualgap
 from dualgap import HingeClassifier, LinearSVC, NystroemSVC
@@ -94,6 +97,11 @@ def test_probabilities_never_outlive_their_weights():
     assert not hasattr(model.fit(X, y).set_params(probability=False).fit(X, y), "calibration_")
     with pytest.raises(ValueError, match="partial_fit"):
         HingeClassifier(solver="sgd", probability=True).partial_fit(X, y, [0, 1])
+
+
+@pytest.mark.parametrize("kind", [LinearSVC, HingeClassifier, NystroemSVC])
+def test_weights_are_copies_to_many_digits_on_few_rows(kind):
+    check_sample_weight_equivalence_on_dense_data(kind.__name__, kind(probability=True))
 
 
 def test_scikit_learns_checks():

@@ -44,7 +44,8 @@ def fit_softmax(scores: Floats, y: Indices, weights: Floats, is_levelled: bool) 
     """
     scores = _per_class(scores)
     scores = np.ascontiguousarray((scores - scores.max(axis=1, keepdims=True)).T)
-    classes, unit = len(scores), float(scores.std()) or 1.0
+    # The unit is how far a class trails the best, on average.
+    classes, unit = len(scores), -np.average(scores.mean(axis=0), weights=weights) or 1.0
     scores /= unit
     weights = weights / min(weights.mean(), 1)  # fractions of a row would be swamped by the priors
     doubt = 1 / (weights.sum() + 2)
