@@ -62,6 +62,7 @@ class Job:
         fields["nr_class"] = [len(self.labels) or 2]
         if self.classifies:
             fields["label"] = self.labels
+        coefficients: Floats
         if len(self.labels) == 1:
             warn("The training data has only one class.")
             fields |= {"rho": [], "nr_sv": [0]}
@@ -126,7 +127,8 @@ class Job:
         return trained
 
     def _data(self, rows: Indices) -> Data:
-        y, classes = self.y[rows], self.labels[np.isin(self.labels, self.y[rows])]
+        y: np.ndarray = self.y[rows]
+        classes = self.labels[np.isin(self.labels, y)]
         if self.classifies:
             order = classes.argsort()
             y = order[classes.searchsorted(y, sorter=order)]
