@@ -64,20 +64,50 @@ def cholesky(matrix: Floats, least_pivot: float) -> None:
     above `least_pivot` times its diagonal entry gets a 0 there, and the substitutions hold it at 0.
     """
     for a in range(len(matrix)):
-        row = matrix[a]
-        forward_substitute(matrix, row[:a])
+        row, first = matrix[a], a - a % 4 if a - a % 4 + 4 <= len(matrix) else 0
+        if a == first:
+            _substitute_four(matrix, a)
+        _substitute_from(matrix, row[:a], first, 0)
         pivot = row[a] - dot(row[:a], row)
         row[a] = 1 / np.sqrt(pivot) if pivot > least_pivot * abs(row[a]) else 0.0
 
 
 @leaf
+def _substitute_four(matrix: Floats, top: int) -> None:
+    """Find the factor left of column `top` in four rows at once, which reads the rest only once."""
+    for a in range(top):
+        above, w, x, y, z = (
+            matrix[a],
+            matrix[top],
+            matrix[top + 1],
+            matrix[top + 2],
+            matrix[top + 3],
+        )
+        by_w = by_x = by_y = by_z = 0.0
+        for b in range(a):
+            by_w, by_x = by_w + above[b] * w[b], by_x + above[b] * x[b]
+            by_y, by_z = by_y + above[b] * y[b], by_z + above[b] * z[b]
+        w[a], x[a] = (w[a] - by_w) * above[a], (x[a] - by_x) * above[a]
+        y[a], z[a] = (y[a] - by_y) * above[a], (z[a] - by_z) * above[a]
+
+
+@leaf
 def forward_substitute(factor: Floats, vector: Floats) -> None:
     """Replace `vector` by `L⁻¹ vector`, given the result of `cholesky`."""
-    for a in range(len(vector)):
-        total = 0.0
+    first = 0
+    while first < len(vector) and vector[first] == 0:
+        first += 1
+    _substitute_from(factor[first:], vector[first:], 0, first)
+
+
+@leaf
+def _substitute_from(factor: Floats, vector: Floats, first: int, shift: int) -> None:
+    """Do `forward_substitute` from entry `first` on, with the factor's columns from `shift` on."""
+    for a in range(first, len(vector)):
+        row, total = factor[a, shift:], 0.0
         for b in range(a):
-            total += factor[a, b] * vector[b]
-        vector[a] = (vector[a] - total) * factor[a, a]
+            total += row[b] * vector[b]
+        vector[a] = (vector[a] - total) * row[a]
 
 
 @leaf

@@ -21,14 +21,14 @@ from dualgap.kernels.backends.device import on_device
 from dualgap.kernels.functions import Kernel
 from dualgap.kernels.operator import KernelOperator
 from dualgap.kernels.precomputed import refuse_sparse
-from dualgap.problems.kernel import layout
+from dualgap.problems.kernel import warm
 from dualgap.problems.kernel.builders import Objective, build_qp
 from dualgap.problems.kernel.model import KernelModel
 from dualgap.problems.kernel.qp import Dual, DualQP, Formulation
 from dualgap.problems.kernel.starts import grown
 from dualgap.solvers.kernel.direct import NotSeparableError
 from dualgap.solvers.kernel.plan import make_plan
-from dualgap.solvers.kernel.solve import Settings
+from dualgap.solvers.kernel.solve import Settings, Start
 from dualgap.solvers.kernel.training import Trained, default_memory, train, training_operator
 
 NU = rule.number(lambda value: 0 < value <= 1, "a number above 0 and at most 1")
@@ -106,7 +106,11 @@ class KernelEstimator(Estimator):
         `guess` is such a dual, of a fit on the same data whose `C` was `growth` times smaller.
         """
         qp, settings = self.build_qp(data, operator), self.settings(data.X)
-        start = self._warm_start(qp, data) if guess is None else grown(qp, guess, growth)
+        start: Start = None if guess is None else grown(qp, guess, growth)
+        keys = None
+        if self.warm_start and guess is None:
+            keys = None if kernel.name == "precomputed" else warm.variable_keys(qp, data.X)
+            start = self._warm_start(qp, data, keys, kernel, operator, run)
         plan = make_plan(qp, operator, settings.memory, run)
         if self.verbose > 1:
             print(plan, file=sys.stderr)
@@ -115,6 +119,9 @@ class KernelEstimator(Estimator):
         except NotSeparableError as error:
             raise self._no_hard_margin(data, error.args[0]) from None
         self.__dict__.pop("compression_", None)
+        self.__dict__.pop("_remembered", None)
+        if keys is not None:
+            self._remembered = warm.Remembered.of(trained.model, qp, keys, trained.dual)
         self.adopt(
             model_=trained.model,
             certificate_=trained.certificate,
@@ -139,14 +146,21 @@ class KernelEstimator(Estimator):
         """Return the fitted attributes that only this kind of estimator has."""
         return {}
 
-    def _warm_start(self, qp: DualQP, data: Data) -> Floats | None:
-        if not (self.warm_start and self.__sklearn_is_fitted__()):
+    def _warm_start(
+        self,
+        qp: DualQP,
+        data: Data,
+        keys: Indices | None,
+        kernel: Kernel,
+        operator: KernelOperator,
+        run: Run,
+    ) -> Start:
+        classes, start = len(data.classes), None
+        if not self.__sklearn_is_fitted__() or len(self.model_.counts) != max(classes, 1):
             return None
-        model, classes = self.model_, len(data.classes)
-        if len(model.counts) != max(classes, 1) or model.support.max(initial=0) >= len(qp.labels):
-            return None
-        beta, _ = layout.from_model(qp, model.support, model.dual_coef, model.intercept, classes)
-        return beta * qp.sum_factors(beta)[qp.owners]
+        if keys is not None and (earlier := vars(self).get("_remembered")):
+            start = warm.resumed(earlier, qp, keys, kernel, operator, run.unhurried())
+        return start or warm.beta_of(self.model_, qp, data.X, classes)
 
     def _rows_to_predict(self, X: Any) -> Rows:
         if "objects_" in vars(self):

@@ -34,7 +34,8 @@ _PARTS = {
     time_limit : float, optional
         Seconds after which the fit stops, and certifies what it has.
     warm_start : bool, default=False
-        Start from the previous fit's solution.""",
+        Start from the previous fit's solution. Rows may have been added, removed or reordered.
+        That saves most with a number for `gamma`, since "scale" changes with the rows.""",
     "{classifier parameters}": """probability : bool, default=False
         Also calibrate `predict_proba`. It changes neither `predict` nor `decision_function`.
     class_weight : dict or "balanced", optional

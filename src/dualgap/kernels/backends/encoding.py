@@ -20,14 +20,13 @@ from dualgap.kernels.operator import share
 
 _SAMPLE = 63  # rows that the medians and the density are judged from
 _FEW_ROWS = 256  # whose tiles are over too soon to repay a sparse copy
-_SPARSE = 0.05  # the share of entries below which a dense copy would be mostly waste
 _SCANNING = 0.7  # nanoseconds in which one of the caller's entries is read and transformed
 _CHUNK = 2**17  # entries; rows that have to be copied first are copied this many at a time
 
 
-def entry_cost(terms: float, is_dense: bool) -> float:
-    """Return the nanoseconds of a float64 kernel entry that takes so many `terms`."""
-    return 0.55 + terms / (45 if is_dense else 15)
+def entry_cost(terms: float, dense_features: int) -> float:
+    """Return the nanoseconds of a float64 entry of so many `terms`. Sparse rows pass 0 features."""
+    return 0.55 + (terms / 45 + dense_features / 300 if dense_features else terms / 15)
 
 
 class Encoding(NamedTuple):
@@ -64,7 +63,7 @@ class Encoding(NamedTuple):
             # The dense loop takes a feature if any of six rows has it.
             shares = np.add.reduce(sample != centre) / max(len(sample), 1)
             terms, stored = np.add.reduce(1 - (1 - shares) ** 6), np.add.reduce(shares)
-            is_dense = len(X) <= _FEW_ROWS or stored > _SPARSE * X.shape[1]
+            is_dense = len(X) <= _FEW_ROWS or entry_cost(terms, X.shape[1]) < entry_cost(stored, 0)
             terms = terms if is_dense else stored
         else:
             X, is_dense, terms = renumbered(X, features), False, X.nnz / max(X.shape[0], 1)
@@ -100,12 +99,10 @@ class Points(NamedTuple):
         return cls(X, encoding, counts, norms)
 
     @property
-    def chains(self) -> Indices | int:
-        """The most roundings in a row's inner products."""
-        n_features = self.X.shape[1]
-        return (
-            min(n_features, CHAIN + n_features // CHAIN) if self.encoding.is_dense else self.counts
-        )
+    def chains(self) -> Indices:
+        """The most roundings in each row's inner products. A 0 adds none."""
+        longest = CHAIN + self.X.shape[1] // CHAIN
+        return np.minimum(self.counts, longest) if self.encoding.is_dense else self.counts
 
     def source(self, dtype: np.dtype, run: Run, rows: Indices | None = None) -> Source:
         """Return the points for compiled code: all of them, or only the `rows`."""

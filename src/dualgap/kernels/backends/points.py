@@ -35,13 +35,14 @@ class PointsOperator(KernelOperator):
         self.points, self.source, self.size = points, source, len(points.norms)
         self.formula, self.is_sparse = points.encoding.formula, not points.encoding.is_dense
         self.is_linear = self.formula.kind == PLAIN
-        self.is_dense_rbf = self.formula.kind == GAUSSIAN and not self.is_sparse
+        self.is_dense_rbf = self.formula.kind == GAUSSIAN and isinstance(points.X, np.ndarray)
         self.has_float32 = self.is_linear or self.formula.kind == GAUSSIAN
         self.n_features = points.X.shape[1]
         if source is not None:
             self.dtype = source.norms.dtype
         self.has_relative_errors = self.dtype == np.float32 and not self.is_linear
-        self.cost = entry_cost(points.encoding.terms, not self.is_sparse) * self.dtype.itemsize / 8
+        cost = entry_cost(points.encoding.terms, 0 if self.is_sparse else self.n_features)
+        self.cost = cost * self.dtype.itemsize / 8
 
     @lazy
     def diagonal(self) -> Floats:
@@ -76,6 +77,16 @@ class PointsOperator(KernelOperator):
         right, columns = self._encoded(request.columns, run)
         request = Request(rows, columns, *request[2:])
         return self._products(left, right, request, weights, self._depth, run)
+
+    def matvec_with(
+        self, X: Rows, request: Request, weights: Floats, run: Run
+    ) -> tuple[Floats, Floats]:
+        """Do `matvec` in float64, where the request's columns are among the new rows `X`."""
+        new, (left, rows) = self.measured(X), self._encoded(request.rows, run)
+        sizes = abs(weights) * self.rounding.scales(new.norms, new.chains)[request.columns]
+        right, encoded = new.source(self.dtype, run), request._replace(rows=rows)
+        values = self._products(left, right, encoded, weights[None], self._depth, run)[0]
+        return values, request.totals(sizes) * self.error_scales[request.rows]
 
     def expand(self, X: Rows, weights: Floats, bounds: Indices) -> Floats:
         return self.expand_points(self.measured(X), weights, bounds)

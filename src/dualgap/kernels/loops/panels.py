@@ -6,7 +6,7 @@ import numpy as np
 
 from dualgap.core.arrays import Floats, Indices
 from dualgap.core.compiled import inlined, leaf
-from dualgap.core.rows import RowMatrix, extent, signed, unsigned
+from dualgap.core.rows import RowMatrix, extent, prefetch, signed, unsigned
 from dualgap.kernels.functions import PLAIN
 from dualgap.kernels.loops.registers import STRIP_BYTES, lanes_of, multiply_dense, multiply_sparse
 from dualgap.kernels.loops.source import Source, finish_row, mask_words
@@ -50,6 +50,8 @@ def load_panel(source: Source, members: Indices, memory: Floats, slots: Indices)
         strips[unsigned(at)] = 0
     if depth:
         for first in range(0, len(members), lanes):
+            for member in members[first : first + lanes]:
+                prefetch(rows, member)
             _pack_strip(rows, members[first : first + lanes], slots, strips[first * depth :])
     return Panel(members, norms, strips, depth, slots, memory[width * (depth + 1) :])
 

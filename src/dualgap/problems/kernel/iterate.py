@@ -96,7 +96,7 @@ class Iterate:
         is_known = known.is_exact & (np.count_nonzero(beta != known.beta) < is_vector.sum())
         while not is_exact.all():
             violations, slack = self.status()
-            reach = 2 * errors + np.maximum(violations, self.tol).repeat(self.qp.sizes)
+            reach = errors + 2 * np.maximum(violations, self.tol).repeat(self.qp.sizes)
             is_needed = ((slack <= reach) | is_vector) & ~is_exact
             if len(chosen := np.flatnonzero(is_needed & is_known)):
                 outputs[chosen], errors[chosen] = known.outputs[chosen], known.errors[chosen]
