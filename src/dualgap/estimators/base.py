@@ -70,9 +70,16 @@ class Estimator(BaseEstimator):
 
             return fit_dask(self, X, y, sample_weight)
         data = check_data(self, X, y, sample_weight)
+        if self._is_tiny(data):
+            self.fit_data(data, Run())
+            return data
         with self.start_run() as run:
             self.fit_data(data, run)
         return data
+
+    def _is_tiny(self, data: Data) -> bool:
+        """Tell whether the fit will be over before threads, ours or those of BLAS, could help."""
+        return False
 
     def fit_data(self, data: Data, run: Run) -> None:
         """Fit to checked `data` within `run`, without warning: build, solve, certify and adopt."""

@@ -80,7 +80,7 @@ def check_data(
     if not plain_y or (y.dtype.kind == "f" and (y != np.rint(y)).any()):
         check_classification_targets(y)
     classes = labels = np.unique(y)
-    if not weights.all():
+    if sample_weight is not None and not weights.all():
         classes = np.unique(y[weights > 0])
         if len(classes) == 1 and getattr(estimator, "fits_one_class", False):
             classes = labels
@@ -134,6 +134,8 @@ def _is_plain(X: Any) -> bool:
 
 
 def _is_finite(values: Floats) -> bool:
+    if values.size < 4096:  # setting NumPy's error state would take longer
+        return np.count_nonzero(np.isfinite(values)) == values.size
     with np.errstate(over="ignore", invalid="ignore"):
         return math.isfinite(np.einsum("ij"[: values.ndim] + "->", values))
 

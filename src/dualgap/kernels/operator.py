@@ -204,7 +204,7 @@ def share(
     Where the result depends on the cuts, make them `is_fixed`: then it does not on the threads.
     """
     if nanoseconds < 2 * _TASK:
-        return [task(iter([range(length)]))]
+        return [task(iter((range(length),)))]
     tasks = int(min(nanoseconds / _TASK, 32 if is_fixed else 4 * run.threads - 3))
     step = 64 * int(np.ceil(length / 64 / max(tasks, nanoseconds / _PIECE)))  # whole strips
     starts = range(0, length, step)

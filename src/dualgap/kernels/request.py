@@ -35,7 +35,7 @@ class Request(NamedTuple):
         """The number of entries in all the blocks."""
         if len(self.row_bounds) == 2:
             return len(self.rows) * len(self.columns)
-        return int(_sizes(self.row_bounds) @ _sizes(self.column_bounds))
+        return int(_sizes(self.row_bounds).dot(_sizes(self.column_bounds)))
 
     def segments(self) -> Iterator[tuple[slice, slice]]:
         """Yield the span of `rows` and the span of `columns` of each product."""

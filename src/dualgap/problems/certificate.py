@@ -33,7 +33,7 @@ _MEANINGS = {
 def relative_gaps(primals: Floats, duals: Floats) -> Floats:
     """Return `(primal − dual) / max(|primal|, |dual|)`: 0 for 0/0, and 1 for an infinite primal."""
     size = np.maximum(np.maximum(abs(primals), abs(duals)), 1e-300)
-    return np.divide(primals - duals, size, out=np.ones(len(size)), where=size < np.inf)
+    return np.divide(primals - duals, size, out=np.sign(size), where=size < np.inf)
 
 
 def earned_codes(met: Mask, stops: Indices | Status, success: Status = Status.OPTIMAL) -> Indices:

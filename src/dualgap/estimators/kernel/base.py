@@ -18,7 +18,7 @@ from dualgap.estimators.deferred import computed, is_on_device, on_host
 from dualgap.estimators.inputs import check_data, check_device_rows
 from dualgap.estimators.kernel.choice import KERNEL_RULES, are_objects, as_given, choose_kernel
 from dualgap.kernels.backends.device import on_device
-from dualgap.kernels.functions import Kernel
+from dualgap.kernels.functions import PRODUCT_KERNELS, Kernel
 from dualgap.kernels.operator import KernelOperator
 from dualgap.kernels.precomputed import refuse_sparse
 from dualgap.problems.kernel import warm
@@ -71,6 +71,10 @@ class KernelEstimator(Estimator):
         if self.kernel == "precomputed" or callable(self.kernel):  # no cluster serves these
             X, y, sample_weight = computed(X, y, sample_weight)
         return super()._fit_input(X, y, sample_weight)
+
+    def _is_tiny(self, data: Data) -> bool:
+        is_plain = not self.verbose and self.time_limit is None and self.kernel in PRODUCT_KERNELS
+        return is_plain and len(data.weights) <= 200 and data.X.size <= 8000
 
     def _fit_on_device(self, X: DeviceRows, y: Any, sample_weight: Any) -> Data:
         data = check_data(self, X, y, sample_weight)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from dualgap.core.arrays import Floats, Indices, Rows, as_dense
+from dualgap.core.arrays import Floats, Indices, Mask, Rows, as_dense
 from dualgap.core.rows import NO_INDICES, NO_INDPTR, RowMatrix, as_csr
 from dualgap.core.run import Run
 from dualgap.kernels.functions import GAUSSIAN, Formula, Kernel
@@ -60,11 +60,9 @@ class Encoding(NamedTuple):
         if isinstance(X, np.ndarray):
             sample = X[::step]
             centre = _medians(sample) if is_centred else np.zeros(X.shape[1])
-            # The dense loop takes a feature if any of six rows has it.
-            shares = np.add.reduce(sample != centre) / max(len(sample), 1)
-            terms, stored = np.add.reduce(1 - (1 - shares) ** 6), np.add.reduce(shares)
-            is_dense = len(X) <= _FEW_ROWS or entry_cost(terms, X.shape[1]) < entry_cost(stored, 0)
-            terms = terms if is_dense else stored
+            is_dense, terms = (
+                (True, X.shape[1]) if len(X) <= _FEW_ROWS else _density(sample != centre)
+            )
         else:
             X, is_dense, terms = renumbered(X, features), False, X.nnz / max(X.shape[0], 1)
             centre = _sparse_medians(X[::step]) if is_centred else np.zeros(X.shape[1])
@@ -172,6 +170,14 @@ def _chunks(
         for start in piece[::step]:
             span = slice(start, min(start + step, piece.stop))
             yield span, RowMatrix.of(X[span if rows is None else rows[span]])
+
+
+def _density(is_stored: Mask) -> tuple[bool, float]:
+    """Tell from a sample whether dense points multiply sooner, and with how many terms an entry."""
+    shares = np.add.reduce(is_stored) / len(is_stored)
+    dense, sparse = np.add.reduce(1 - (1 - shares) ** 6), np.add.reduce(shares)  # six rows at once
+    is_dense = entry_cost(dense, len(shares)) < entry_cost(sparse, 0)
+    return is_dense, dense if is_dense else sparse
 
 
 def _medians(sample: Floats) -> Floats:

@@ -132,7 +132,7 @@ class PointsOperator(KernelOperator):
         """Allow single rows only if the block's points, which each reads, stay in the L2 cache."""
         if self.n_features > WIDE or 4 * length * self.n_features > 1.5 * _L2_BYTES:
             return np.inf
-        return self.cost * (1.2 if self.is_sparse else 1 + min(self.n_features / 32, 1.5))
+        return self.cost * (1.2 if self.is_sparse else 1.5 + self.n_features / 256)
 
     def _encoded(self, rows: Indices, run: Run) -> tuple[Source, Indices]:
         """Return a source that has `rows`, and their places in it."""

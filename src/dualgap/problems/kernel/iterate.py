@@ -92,6 +92,8 @@ class Iterate:
         nothing to the violation or to the objectives.
         """
         beta, outputs, errors, is_exact = self._dual
+        if np.count_nonzero(is_exact) == len(beta):
+            return
         is_vector, known = beta != 0, self.known
         is_known = known.is_exact & (np.count_nonzero(beta != known.beta) < is_vector.sum())
         while not is_exact.all():

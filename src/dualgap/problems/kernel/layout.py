@@ -34,7 +34,7 @@ def to_model(
         table[_coef_rows(qp, classes), rows] = beta
     else:
         table[0], intercept = np.bincount(rows, beta, len(qp.labels)), intercept + qp.origin
-    support = np.flatnonzero(table.any(axis=0))
+    support = np.logical_or.reduce(table).nonzero()[0]
     labels = qp.labels[support]
     support = support[order_of(labels)]
     counts = np.bincount(labels, minlength=max(classes, 1)).astype(np.int32)

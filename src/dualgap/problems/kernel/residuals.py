@@ -101,7 +101,7 @@ def certificate(
         if residuals.is_indefinite.any():
             success = Status.STATIONARY
             note = "The squared norm of w is negative, so your kernel is not positive semidefinite."
-    if residuals.violations.max() == np.inf:
+    if np.maximum.reduce(residuals.violations) == np.inf:
         note = "There was no time to measure the objective, its lower bound or the violation."
     codes = earned_codes(residuals.meet(tol, not kernel.indefinite), stops, success)
     return Certificate(residuals.primals, residuals.duals, residuals.violations, codes, note)
@@ -179,7 +179,7 @@ def _objectives(
     """Return the primal, the dual, `‖w‖²`, and the size beside which these have been rounded."""
     (rows, linear, low, high, group), beta = program.variables, dual.beta
     scores, gain, square, size, mass = scratch[0, : last - first], 0.0, 0.0, 0.0, 0.0
-    spread = largest = noise = 0.0
+    spread = largest = 0.0
     for i in range(first, last):
         diagonal = abs(program.diagonal[unsigned(rows[i])])
         scores[i - first] = dual.outputs[i] + offsets[unsigned(group[i])]
@@ -187,13 +187,12 @@ def _objectives(
         square += dual.outputs[i] * beta[i]
         size += abs(linear[i] * beta[i])
         mass += abs(beta[i])
-        noise += abs(beta[i]) * dual.errors[i] if dual.is_exact[i] else 0.0
         spread, largest = spread + diagonal * beta[i] ** 2, max(largest, diagonal)
     losses, multiple = Losses(linear[first:last], low[first:last], high[first:last], scores), 1.0
     if program.classifies and square >= 0:
         multiple = best_multiple(losses, square, shift, scratch[1], scratch[2])
     primal = 0.5 * multiple**2 * square + multiple * shift + total_loss(losses, multiple)
     lower, size = gain - 0.5 * square, size or mass * np.sqrt(largest * spread)
-    if max(abs(primal), abs(lower)) <= 100 * _EPSILON * size + 4 * noise:
+    if max(abs(primal), abs(lower)) <= (100 + 10 * np.sqrt(len(scores))) * _EPSILON * size:
         primal = lower = 0.0  # both are rounding
     return primal, lower, square, size

@@ -58,7 +58,7 @@ class DirectSolver:
             check_separable(qp, beta)
             if done < len(tols):
                 self.report(kkt_status(qp, beta, linear - gradient).violations[done])
-        if has_moved := bool((beta != before).any()):
+        if has_moved := bool(np.count_nonzero(beta != before)):
             iterate.move(chosen, beta)
         return has_moved
 

@@ -25,7 +25,7 @@ from dualgap.solvers.kernel.subproblem.blocks import MOST_FREE
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 LARGEST_BLOCK = 3072  # variables; in a larger one, SMO spends its time on rows that hardly matter
 
-_WRITING = 1.2  # to store an entry and its mirror image in new memory
+_WRITING = 1.6  # to store an entry and its mirror image in new memory
 _NEW_PAGES, _REUSED_BYTES = 3.0, 2**25  # what a larger array adds, as it comes from the system
 _EXPENSIVE = 1.2  # an entry that costs more is worth keeping between blocks
 _ROUND_TRIPS = 1.5e6  # the interpreter's time in a decomposition
@@ -175,7 +175,13 @@ _STORED = _Stored()
 
 def make_plan(qp: DualQP, operator: KernelOperator, memory: float, run: Run) -> Plan:
     """Return the plan that should be quickest, with `memory` bytes for kernel values."""
-    is_small, everyone = qp.sizes <= LARGEST_BLOCK, np.arange(qp.n_subproblems)
+    everyone, size = np.arange(qp.n_subproblems), max(qp.sizes.tolist())
+    if len(qp.start) * size * (operator.row_cost(size) + 1) < _BATCH:  # too small to weigh
+        row_bytes = _row_bytes(size, operator.n_features, memory)
+        return Plan(
+            [Stage([everyone], Method.DIRECT, Storage.NONE, FLOAT64, Sizes(size), 1, row_bytes)]
+        )
+    is_small = qp.sizes <= LARGEST_BLOCK
     groups = [everyone] if is_small.all() else [everyone[~is_small], everyone[is_small]]
     demands = [_demand(qp, operator, group) for group in groups if len(group)]
     options = [_best_option(qp, demand, operator, memory) for demand in demands]

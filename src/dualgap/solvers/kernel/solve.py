@@ -13,9 +13,10 @@ from dualgap.core.run import OutOfTimeError, Progress, Run
 from dualgap.kernels.backends.table import tabulate, tabulate_pairs
 from dualgap.kernels.cache import KernelCache
 from dualgap.kernels.operator import KernelOperator
+from dualgap.problems.certificate import relative_gaps
 from dualgap.problems.kernel.iterate import Iterate
 from dualgap.problems.kernel.qp import Dual, DualQP
-from dualgap.problems.kernel.residuals import Residuals
+from dualgap.problems.kernel.residuals import GAP_PER_TOL, Residuals
 from dualgap.problems.kernel.starts import feasible_near
 from dualgap.solvers.kernel.decomposition import Decomposition
 from dualgap.solvers.kernel.direct import EVERYONE, DirectSolver, NotSeparableError
@@ -121,7 +122,10 @@ def _solve_batch(
     work, tol = Work.allowed(qp.sizes, settings.max_iter), settings.tol
     known = start if isinstance(start, Dual) else Dual.zero(len(qp.start))
     guess = start.beta if isinstance(start, Dual) else start
-    guess = None if guess is None or qp.ceiling < np.inf else feasible_near(qp, guess)
+    if guess is not None:
+        guess = qp.start if qp.ceiling < np.inf else feasible_near(qp, guess)
+    elif stage.method is not Method.SWEEP and np.count_nonzero(qp.start):
+        guess = qp.start
     tols = np.full(qp.n_subproblems, 0.99 * tol)
     if stage.dtype != FLOAT64:
         tols[:] = max(0.9 * tol, _FLOAT32_TOL)
@@ -136,16 +140,18 @@ def _solve_batch(
                 working = _working_operator(qp, operators.exact, stage, memory[rows:], run)
             iterate = Iterate(qp, working, tol, known)
             with suppress(OutOfTimeError):
-                _improve(iterate, guess, attempt == 0, tols, stage, solver)
+                if attempt == 0 and guess is None and stage.method is Method.SWEEP:
+                    Decomposition(solver, stage.sizes).sweep(iterate, tols[0])
+                _improve(iterate, guess, tols, stage, solver)
             exact = working if working.is_exact else operators.exact
             known, residuals = iterate.measure(exact if settings.needs_proof else None, run)
-            is_pending = ~residuals.meet(tol, settings.is_convex)
-            if not (settings.needs_proof and is_pending.any()) or run.out_of_time():
+            is_pending, guess = ~residuals.meet(tol, settings.is_convex), None
+            if not (settings.needs_proof and np.count_nonzero(is_pending)) or run.out_of_time():
                 break
             tols = _next_tols(tols, is_pending, residuals, work, tol, working.is_exact)
             if np.isinf(tols).all():
                 break
-    report(work, residuals.violations.max())
+    report(work, np.maximum.reduce(residuals.violations))
     return Solution(known, residuals, work.iterations(), work.stops(run.out_of_time()))
 
 
@@ -169,23 +175,19 @@ def _working_operator(
 def _improve(
     iterate: Iterate,
     guess: Floats | None,
-    is_first: bool,
     tols: Floats,
     stage: Stage,
     solver: DirectSolver,
 ) -> None:
     """Bring each subproblem's violation down to its `tols`, by the stage's method."""
-    decomposition, start = Decomposition(solver, stage.sizes), iterate.qp.start
-    if is_first and guess is None and stage.method is Method.SWEEP:
-        decomposition.sweep(iterate, tols[0])
-    elif is_first and (guess is not None or start.any() or iterate.beta.any()):
-        iterate.move(EVERYONE, start if guess is None else guess)
+    if guess is not None:
+        iterate.move(EVERYONE, guess)
     solver.run.check_deadline()
     if stage.method is Method.DIRECT:
         iterate.update(solver.run)
         solver.solve(iterate, EVERYONE, tols)
     else:
-        decomposition.descend(iterate, tols[0])
+        Decomposition(solver, stage.sizes).descend(iterate, tols[0])
 
 
 def _next_tols(
@@ -197,13 +199,16 @@ def _next_tols(
     is_exact: bool,
 ) -> Floats:
     """Return the violations to aim at next: infinite where no further work is needed or useful."""
-    work.cut_short(~residuals.has_margin)
     with np.errstate(invalid="ignore"):
         noise = residuals.violation_bounds - residuals.violations
+    work.cut_short(~residuals.has_margin | (tols < 5 * noise))
+    noise[residuals.violation_bounds <= tol] /= 100  # it is a bound, so a gap may still close
     is_hopeful = is_pending & ~work.is_exhausted() & (tols > noise)
     # Where only float32 left the violation too high, the same aim will do. An open gap needs less.
     is_rounded = (residuals.violations > tol) & (not is_exact)
-    aims = np.where(is_rounded, 0.8 * tol, np.minimum(tols, residuals.violations) / 5)
+    gaps = relative_gaps(residuals.primals, residuals.duals)
+    factors = np.clip(gaps / (GAP_PER_TOL * tol), 5, 100)
+    aims = np.where(is_rounded, 0.8 * tol, np.minimum(tols, residuals.violations) / factors)
     return np.where(is_hopeful, np.maximum(aims, noise), np.inf)
 
 

@@ -33,12 +33,13 @@ class Work(NamedTuple):
     @classmethod
     def allowed(cls, sizes: Indices, max_iter: int) -> "Work":
         """Return fresh counters. With `max_iter=-1`, a bound on work ends a hopeless fit."""
-        (steps, spent, credit), unlimited = np.zeros((3, len(sizes))), np.full(len(sizes), np.inf)
+        steps, spent, credit = np.zeros((3, len(sizes)))
+        unlimited = steps + np.inf
         if max_iter < 0:
-            work: Vector = 1.0 * sizes * (500.0 * sizes + 5e3 * np.minimum(sizes + 100, 2000))
+            work: Vector = (np.minimum(5500.0 * sizes + 5e5, 500.0 * sizes + 1e7)) * sizes
             return cls(steps, spent, credit, unlimited, work)
         limit = max_iter + (_STEPS_PER_ITERATION - 1) * max(max_iter - _SINGLE_STEPS, 0)
-        return cls(steps, spent, credit, np.full(len(sizes), float(limit)), unlimited)
+        return cls(steps, spent, credit, steps + limit, unlimited)
 
     def cut_short(self, chosen: Mask) -> None:
         """Let the `chosen` subproblems, probably hopeless, do about as much work again."""

@@ -38,7 +38,7 @@ class NewtonSystem(NamedTuple):
 @inlined
 def newton_cost(free: int, size: int) -> float:
     """Estimate the work of Newton steps on so many `free` variables, in a block of `size`."""
-    return free**3 / 30 + 15.0 * free**2 + 2.5 * free * size + 5000
+    return free**3 / 30 + 15.0 * free**2 + 4.0 * free * size + 20_000
 
 
 @inlined
