@@ -212,3 +212,11 @@ def test_rounding_does_not_choose_an_undetermined_intercept():
     orders = (np.random.default_rng(seed).permutation(len(y)) for seed in range(20))
     fits = [NuSVC(kernel="linear", tol=TIGHT).fit(X[order], y[order]) for order in orders]
     assert np.ptp([fit.intercept_ for fit in fits]) < 1e-5
+
+
+@pytest.mark.parametrize("rows", [150, 1000])
+def test_a_linear_one_class_model_around_the_origin_is_zero_and_optimal(rows):
+    X = np.random.default_rng(0).normal(size=(rows, 5))
+    model = OneClassSVM(kernel="linear").fit(X)
+    assert model.certificate_.status == "optimal"
+    assert_allclose(model.coef_, 0, atol=1e-8)

@@ -71,7 +71,7 @@ def test_a_low_rank_model_is_within_the_bound(seed):
     X, kernel = awkward_rows(random, 600), Kernel("rbf", 10 ** random.uniform(-4, -0.8))
     operator = LowRankOperator.of(kernel_operator(kernel, X, Run()), 60 * X.shape[1], Run())
     assert_within_bounds(operator, kernel, X, random)
-    assert operator.at_landmarks.any()
+    assert any(each.values.any() for each in operator.running)
 
 
 @pytest.mark.parametrize("model", [SVC(C=5), NuSVC(), SVR(), OneClassSVM(nu=0.2)], ids=repr)

@@ -19,7 +19,6 @@ def test_a_refit_is_the_fit_of_the_new_rows(kind, seed):
     random = np.random.default_rng(seed)
     X, y = blobs(150, classes=random.choice([2, 3]), seed=seed)
     X[:10] = X[10:20]
-    X += 2 * (kind is OneClassSVM)  # around the origin, a linear kernel has w = 0
     convert = sp.csr_array if seed % 3 == 0 else np.asarray
     kernel, gamma = random.choice(["rbf", "poly", "linear"]), [0.2, "scale"][seed % 2]
     model = kind(kernel=str(kernel), gamma=gamma, tol=1e-6, warm_start=True)

@@ -18,6 +18,7 @@ Result = TypeVar("Result")
 
 _TASK = 1.5e5  # nanoseconds of work that repay waking a thread
 _PIECE = 2e7  # nanoseconds between looks at the clock and for Ctrl-C
+_FIXED_TASKS = 32
 _MIRRORING = 1.0  # nanoseconds; a cheaper entry is sooner computed twice than mirrored
 _TILE_SIDE = 2048
 _FACTS = (
@@ -205,17 +206,17 @@ def share(
     """
     if nanoseconds < 2 * _TASK:
         return [task(iter((range(length),)))]
-    tasks = int(min(nanoseconds / _TASK, 32 if is_fixed else 4 * run.threads - 3))
-    step = 64 * int(np.ceil(length / 64 / max(tasks, nanoseconds / _PIECE)))  # whole strips
-    starts = range(0, length, step)
+    count = int(min(nanoseconds / _TASK, _FIXED_TASKS if is_fixed else 8 * run.threads - 7))
+    step = 64 * int(np.ceil(length / 64 / max(count, nanoseconds / _PIECE)))  # whole strips
+    starts = range(0, length, step)[::-1]  # in a triangle, the last pieces are the longest
+    tasks, pending = min(count if is_fixed else run.threads, len(starts)), iter(starts)
 
     def pieces(turn: int) -> Iterator[range]:
-        for start in starts[turn::tasks]:
+        for start in starts[turn::tasks] if is_fixed else pending:
             run.check_deadline()
             yield range(start, min(start + step, length))
 
-    # In a triangle the last pieces are the longest, so they start first.
-    return run.map(lambda turn: task(pieces(turn)), range(min(tasks, len(starts)))[::-1])
+    return run.map(lambda turn: task(pieces(turn)), range(tasks))
 
 
 def square_in(memory: Floats, side: int, dtype: np.dtype) -> Floats:

@@ -32,7 +32,9 @@ def checked_matrix(matrix: Rows, run: Run) -> Floats:
     matrix = np.ascontiguousarray(matrix.T if matrix.flags.f_contiguous else matrix)
 
     def compare(pieces: Iterator[range]) -> Floats:
-        return np.max([_asymmetry(matrix, piece.start, piece.stop) for piece in pieces], axis=0)
+        return np.max(
+            [_asymmetry(matrix, piece.start, piece.stop) for piece in pieces] or [(0, 0)], axis=0
+        )
 
     asymmetry, size = np.max(share(compare, rows, matrix.size / 2, run.unhurried()), axis=0)
     if asymmetry > _FLOAT32_ASYMMETRY * size:

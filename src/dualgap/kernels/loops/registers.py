@@ -52,6 +52,12 @@ def multiply_sparse(
     out[:lanes] = values @ by_slot[slots[indices]]
 
 
+def add_scaled(tile: Floats, height: int, factors: Floats, out: Floats) -> None:
+    """Add the first rows of `tile` to `out`, with each lane times its own factor."""
+    lanes = lanes_of(tile)
+    out[: height * lanes] += tile[: height * lanes] * np.tile(factors[:lanes], height)
+
+
 @implements(multiply_dense, forceinline=True)
 def _compiled_multiply_dense(*_: Any) -> Callable[..., None]:
     from numba import extending, types
@@ -74,6 +80,30 @@ def _compiled_multiply_sparse(*_: Any) -> Callable[..., None]:
         return types.none(values, indices, slots, strip, out), _emit_sparse
 
     return lambda *arguments: multiply(*arguments)
+
+
+@implements(add_scaled, forceinline=True)
+def _compiled_add_scaled(*_: Any) -> Callable[..., None]:
+    from numba import extending, types
+
+    @extending.intrinsic
+    def add(_: Any, tile: Any, height: Any, factors: Any, out: Any) -> tuple:
+        return types.none(tile, types.intp, factors, out), _emit_scaled
+
+    return lambda *arguments: add(*arguments)
+
+
+def _emit_scaled(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    from numba.core import cgutils
+
+    tile, factors, out = (_array(context, builder, signature, arguments, k) for k in (0, 2, 3))
+    strip, zero = _Accumulators(context, builder, signature, STRIP_BYTES), arguments[1].type(0)
+    total, vector = strip.zeros(), strip.load(factors, zero, zero)
+    with cgutils.for_range(builder, arguments[1]) as row:
+        builder.store(strip.load(out, row.index, zero), total)
+        strip.add_product(total, strip.load(tile, row.index, zero), vector)
+        strip.store(total, out, row.index, zero)
+    return context.get_dummy_value()
 
 
 def _emit_dense(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -174,8 +204,11 @@ class _Accumulators:
     def add(self, total: Any, scalar: Any, vector: Any) -> None:
         builder = self.builder
         scalar = builder.insert_element(self.vector(None), scalar, self.word(0))
-        repeated = builder.shuffle_vector(scalar, scalar, self.first_lane)
-        term = builder.fmul(repeated, vector, flags=["contract"])
+        self.add_product(total, builder.shuffle_vector(scalar, scalar, self.first_lane), vector)
+
+    def add_product(self, total: Any, first: Any, second: Any) -> None:
+        builder = self.builder
+        term = builder.fmul(first, second, flags=["contract"])
         builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
 
     def _address(self, strip: Any, row: Any, lane: Any) -> Any:

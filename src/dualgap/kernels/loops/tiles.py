@@ -9,7 +9,7 @@ from dualgap.core.arrays import Floats, Indices, Matrix, RealMatrix, RealVector,
 from dualgap.core.compiled import compiled, inlined, leaf
 from dualgap.core.rows import extent, prefetch, unsigned
 from dualgap.kernels.loops.panels import Panel, load_panel, unload_panel
-from dualgap.kernels.loops.registers import lanes_of, multiply_dense, multiply_sparse
+from dualgap.kernels.loops.registers import add_scaled, lanes_of, multiply_dense, multiply_sparse
 from dualgap.kernels.loops.source import Source, finish_row, mask_words
 from dualgap.kernels.request import Placement, Request, first_segment
 
@@ -98,6 +98,8 @@ def write_entries(
         tile = panel.rest
         for row in range(0, stop if is_triangle else len(rows), HEIGHT):
             streamed = rows[row : row + HEIGHT]
+            for ahead in rows[row + HEIGHT : row + 2 * HEIGHT]:
+                prefetch(left.rows, ahead)
             for at in range(start, stop, lanes):
                 live = min(lanes, stop - at)
                 above = streamed[: max(at + live - row, 0)] if is_triangle else streamed
@@ -201,6 +203,9 @@ def _add_images(
     lanes = lanes_of(tile)
     for output in range(len(weights)):
         own, image = weights[output, first:], images[output * HEIGHT * lanes :]
+        if width == lanes:
+            add_scaled(tile, max(height, 0), own, image)
+            continue
         for i in range(height):
             target, entries = image[i * lanes :], tile[i * lanes :]
             for k in range(width):

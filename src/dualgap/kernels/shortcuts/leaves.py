@@ -29,7 +29,7 @@ class Leaves(NamedTuple):
                 members.append(rows)
                 continue
             sample = X[rows[:: len(rows) // _SAMPLE]].astype(np.float64)
-            widest = sample.var(axis=0).argmax()
+            widest = abs(sample - sample.mean(axis=0)).mean(axis=0).argmax()
             is_below = X[rows, widest] < sample[:, widest].mean()
             if is_below.all() or not is_below.any():
                 is_below = np.arange(len(rows)) < len(rows) // 2

@@ -24,7 +24,7 @@ class LowRankOperator(Wrapper):
     """Multiplies by `LLᵀ` among the rows that the `basis` covers, and by `operator` elsewhere.
 
     It guides a solver, and settles the rows that are far from the margin. Each solver needs its own
-    `prepared` copy, which remembers the last weights, since the next will differ from them in few.
+    `prepared` copy, which remembers the last products.
     """
 
     def __init__(
@@ -33,9 +33,8 @@ class LowRankOperator(Wrapper):
         super().__init__(operator)
         self.exact, self.basis, self.distances = exact, basis, distances
         self.is_exact = False
-        self.weights, self.error = np.zeros(self.size), 0.0
-        self.columns: Indices = np.empty(0, np.int64)
-        self.at_landmarks = np.zeros(len(basis.landmarks))
+        # A solver goes to and fro between all the support vectors and the few that it has moved.
+        self.running = [_RunningProduct(exact, basis.landmarks) for _ in range(2)]
 
     @classmethod
     def of(cls, operator: KernelOperator, most: int, run: Run) -> "LowRankOperator | None":
@@ -52,7 +51,7 @@ class LowRankOperator(Wrapper):
         return cls(operator, exact, basis, distances)
 
     def __str__(self) -> str:
-        rank, share = len(self.at_landmarks), np.mean(self.distances < COVERED)
+        rank, share = len(self.basis.landmarks), np.mean(self.distances < COVERED)
         return f"Multiply through {rank} landmarks, which cover {share:.1%} of the rows."
 
     def prepared(self, dtype: np.dtype, run: Run) -> "LowRankOperator":
@@ -62,15 +61,16 @@ class LowRankOperator(Wrapper):
     def matvec(self, request: Request, weights: Floats, run: Run) -> tuple[Floats, Floats]:
         rows, columns, landmarks = request.rows, request.columns, self.basis.landmarks
         is_inside, is_spanned = self.distances[rows] < COVERED, self.distances[columns] < COVERED
-        changes = np.count_nonzero(weights != self.weights[columns])
+        running = min(self.running, key=lambda each: abs(len(each.columns) - len(columns)))
+        changes = np.count_nonzero(weights != running.weights[columns])
         entries = (len(rows) + changes) * len(landmarks) * self.exact.cost / self.cost
         if len(request.row_bounds) > 2 or entries > request.entries:
             return self.operator.matvec(request, weights, run)
-        self._weigh(columns[is_spanned], weights[is_spanned], run)
+        running.update(columns[is_spanned], weights[is_spanned], run)
         through = Request.of(rows, landmarks)
-        values, errors = self.exact.matvec(through, self.basis.project(self.at_landmarks), run)
+        values, errors = self.exact.matvec(through, self.basis.project(running.values), run)
         beyond = abs(weights * is_spanned) @ self.distances[columns]  # the part of w off the span
-        errors += self.distances[rows] * beyond + self.basis.growth * self.error
+        errors += self.distances[rows] * beyond + self.basis.growth * running.error
         if not is_spanned.all():
             others = Request.of(rows, columns[~is_spanned])
             more_values, more_errors = self.exact.matvec(others, weights[~is_spanned], run)
@@ -80,8 +80,20 @@ class LowRankOperator(Wrapper):
             values[~is_inside], errors[~is_inside] = self.exact.matvec(outside, weights, run)
         return values, errors
 
-    def _weigh(self, columns: Indices, weights: Floats, run: Run) -> None:
-        """Bring `at_landmarks`, which is `K[landmarks, :] @ self.weights`, to these `weights`."""
+
+class _RunningProduct:
+    """`K[landmarks, columns] @ weights`, from the last, where few of the weights have changed."""
+
+    def __init__(self, operator: KernelOperator, landmarks: Indices) -> None:
+        self.operator, self.landmarks = operator, landmarks
+        self.columns: Indices = np.empty(0, np.int64)
+        self.weights, self.values, self.error = (
+            np.zeros(operator.size),
+            np.zeros(len(landmarks)),
+            0.0,
+        )
+
+    def update(self, columns: Indices, weights: Floats, run: Run) -> None:
         changes: Floats = weights - self.weights[columns]
         self.weights[columns] = 0
         dropped = self.columns[self.weights[self.columns] != 0]
@@ -89,8 +101,8 @@ class LowRankOperator(Wrapper):
         changes = np.append(changes[changes != 0], -self.weights[dropped])
         self.columns, self.weights[dropped], self.weights[columns] = columns, 0, weights
         if len(changed) >= len(columns):
-            changed, changes, self.at_landmarks[:], self.error = columns, weights, 0, 0.0
-        request = Request.of(self.basis.landmarks, changed)
-        values, errors = self.exact.matvec(request, changes, run.unhurried())
-        self.at_landmarks += values
-        self.error += errors.max() + FLOAT64_UNIT * abs(self.at_landmarks).max()
+            changed, changes, self.values[:], self.error = columns, weights, 0, 0.0
+        request = Request.of(self.landmarks, changed)
+        values, errors = self.operator.matvec(request, changes, run.unhurried())
+        self.values += values
+        self.error += errors.max() + FLOAT64_UNIT * abs(self.values).max()

@@ -193,6 +193,8 @@ def _objectives(
         multiple = best_multiple(losses, square, shift, scratch[1], scratch[2])
     primal = 0.5 * multiple**2 * square + multiple * shift + total_loss(losses, multiple)
     lower, size = gain - 0.5 * square, size or mass * np.sqrt(largest * spread)
-    if max(abs(primal), abs(lower)) <= (100 + 10 * np.sqrt(len(scores))) * _EPSILON * size:
+    # An offset margin covers the worst rounding, and each row pays for it.
+    rounding = 100 * _EPSILON * (mass**2 * largest if program.offset_margin else size)
+    if max(abs(primal), abs(lower)) <= rounding:
         primal = lower = 0.0  # both are rounding
     return primal, lower, square, size
