@@ -22,9 +22,9 @@ from dualgap.kernels.functions import Kernel
 from dualgap.kernels.request import Request
 
 CASES = {  # rows, features, classes, parameters
-    "wide": (200_000, 784, 2, {"C": 10}),
-    "classes": (100_000, 784, 10, {"C": 10}),
-    "middle": (300_000, 100, 2, {"C": 1}),
+    "wide": (100_000, 784, 2, {"C": 10}),
+    "classes": (60_000, 784, 10, {"C": 10}),
+    "middle": (200_000, 100, 2, {"C": 1}),
     "narrow": (500_000, 16, 2, {"C": 1}),
     "small": (20_000, 100, 2, {"C": 1}),
 }
