@@ -2,6 +2,7 @@
 
 python benchmarks/scaling.py rows 5000000
 python benchmarks/scaling.py workers linear 2000000
+python benchmarks/scaling.py exact 200000
 """
 
 import pickle
@@ -11,7 +12,7 @@ import time
 
 import numpy as np
 
-from dualgap import HingeClassifier, LinearSVC, NystroemSVC
+from dualgap import SVC, HingeClassifier, LinearSVC, NystroemSVC
 
 CHUNK = 100_000
 MODELS = {  # each with its number of features
@@ -73,6 +74,41 @@ def workers(name, count, *sizes):
         print(f"objective {model.certificate_.primal:.10g}, {model.certificate_.status}")
 
 
+def wide_chunk(seed, count=10_000):
+    """Return float32 rows of 784 features near 30 clusters in 16 dimensions, and then a label."""
+    shared, random = np.random.default_rng(0), np.random.default_rng([1, seed])
+    centres, axes = 1.6 * shared.normal(size=(30, 16)), shared.normal(size=(16, 784))
+    cluster = random.integers(30, size=count)
+    X = (centres[cluster] + random.normal(size=(count, 16))) @ axes
+    return (X + random.normal(size=X.shape)).astype(np.float32), cluster % 2
+
+
+def exact(count, *sizes):
+    """Fit `SVC` to wide rows on one-thread workers. With 0 workers, fit here on one thread."""
+    import dask
+    import dask.array as da
+    from distributed import Client, LocalCluster, wait
+
+    model, seeds = SVC(C=10, n_jobs=1), range(int(count) // 10_000)
+    for size in map(int, sizes or (2, 1, 0)):
+        cluster = LocalCluster(
+            n_workers=max(size, 1), threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        )
+        with cluster, Client(cluster):
+            chunks = [dask.delayed(wide_chunk)(seed) for seed in seeds]
+            X = da.concatenate([da.from_delayed(c[0], (10_000, 784), "f4") for c in chunks])
+            y = da.concatenate([da.from_delayed(c[1], (10_000,), int) for c in chunks])
+            X, y = (dask.persist if size else dask.compute)(X, y)
+            wait([X, y] if size else [])
+            model.fit(X[::50], y[::50])  # loads the compiled code
+            before, seconds = peak_megabytes(), timed_fit(model, X, y)
+        print(
+            f"{size} workers: {seconds:.1f} s, client peak {before:.0f} MB before the fit and "
+            f"{peak_megabytes():.0f} MB after, X {X.nbytes / 2**20:.0f} MB, {len(model.support_):,}"
+            f" vectors, objective {model.certificate_.primal:.10g}, {model.certificate_.status}"
+        )
+
+
 def watch_rounds():
     """Return a list that gains each round's bytes: its message and its sums."""
     from dualgap.cluster.shards import Shards
@@ -89,4 +125,4 @@ def watch_rounds():
 
 
 if __name__ == "__main__":
-    {"rows": rows, "workers": workers}[sys.argv[1]](*sys.argv[2:])
+    {"rows": rows, "workers": workers, "exact": exact}[sys.argv[1]](*sys.argv[2:])
