@@ -83,4 +83,8 @@ class DeviceRows:
 
 def fetch(array: Any) -> np.ndarray:
     """Return `array` as NumPy's. It may share memory with it: never write."""
+    compat = import_extra("array_api_compat", "gpu")
+    # DLPack needs recent versions of these two, and PyTorch refuses it on all but the current GPU.
+    if compat.is_torch_array(array) or compat.is_cupy_array(array):
+        array = compat.to_device(array, "cpu")
     return np.from_dlpack(array, device="cpu")

@@ -20,7 +20,8 @@ _PARTS = {
         The largest KKT violation, in float64. The relative duality gap must reach `10·tol` too.
     cache_size : float or "auto", default="auto"
         The most megabytes for kernel values and scratch space, on all threads together. "auto" is
-        400, or four times the size of `X` if that is more.
+        400, or four times the size of `X` if that is more. On a Dask cluster it is a quarter of
+        that size, from 64 to 2,048.
     shrinking : bool, default=True
         Has no effect: the solver always shrinks, and rechecks what it left out.
     verbose : bool or int, default=False
