@@ -14,7 +14,7 @@ from dualgap.kernels.functions import GAUSSIAN, Kernel
 from dualgap.kernels.loops.source import FAR, Source
 from dualgap.kernels.operator import KernelOperator
 
-_WORTH_A_TABLE = 2.5  # nanoseconds an entry; a cheaper one is computed as soon as it is read
+_WORTH_A_TABLE = 1.5  # nanoseconds an entry; a cheaper one is computed as soon as it is read
 
 
 class SharedProducts:

@@ -29,6 +29,7 @@ from dualgap.solvers.kernel.training import linear_start, training_operator
 
 _VARIABLES = 2**14  # in one solve; its arrays then stay in the processor's cache
 _FEW_VARIABLES = 2000  # below which a solve is mostly Python, so a walk's fits start cold, together
+_EXPENSIVE = 4.0  # nanoseconds of an entry, from which kernels share one table of inner products
 _MANY_SINGLES = 30  # rows that are left out one by one; fewer do not repay a tableau
 
 Anchors = dict[int, Anchor]
@@ -55,11 +56,13 @@ class Batch:
         if self.kernel.name == "linear" and has_few_rows(fold.X):
             return TableOperator.given(fold.centred_products)
         operator, memory = training_operator(self.kernel, fold.X, self.run), form.settings.memory
-        is_only_kernel = len(fold.setting.kernels) == 1 and len(design.splits) == len(fold.splits)
-        if not is_only_kernel and fold.products is not None:
-            operator = fold.products.serve(operator, np.arange(operator.size), memory, self.run)
         fits = len(design.splits) * sum(map(len, self.walks))
-        return tabulated_for(fits, operator, design.data(0), memory, self.run)
+        is_only_kernel = len(fold.setting.kernels) == 1 and len(design.splits) == len(fold.splits)
+        if is_only_kernel or operator.cost < _EXPENSIVE:
+            operator = tabulated_for(fits, operator, design.data(0), memory, self.run)
+        if is_only_kernel or operator.is_stored or fold.products is None:
+            return operator
+        return fold.products.serve(operator, np.arange(operator.size), memory, self.run)
 
     @lazy
     def is_convex(self) -> bool:
