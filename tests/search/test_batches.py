@@ -21,10 +21,13 @@ from dualgap import (
 )
 from dualgap.core.run import Run
 from dualgap.estimators.base import Estimator
-from dualgap.kernels.backends.table import TableOperator
+from dualgap.kernels.backends.table import TableOperator, tabulate
+from dualgap.kernels.functions import Kernel
 from dualgap.problems.kernel.builders import c_classification, epsilon_regression
 from dualgap.solvers.kernel.decremental import Tableau
+from dualgap.solvers.kernel.plan import make_plan
 from dualgap.solvers.kernel.solve import Settings, solve
+from dualgap.solvers.kernel.training import training_operator
 
 X, Y = blobs(90, flip_y=0.3)
 X[1], Y[1] = X[0], Y[0]
@@ -144,3 +147,18 @@ def test_each_decremental_path_ends_at_libsvms_fit_without_that_row(kind, kernel
         model.fit(K[np.ix_(others, others)], signs[others])
         expected = K[:, others[model.support_]] @ model.dual_coef_[0]
         assert_allclose(K[:, rows] @ found, expected, atol=1e-3)
+
+
+def test_float32_steps_on_a_table_still_reach_a_tight_tolerance():
+    rows, y = blobs(1100, flip_y=0.2)
+    operator = training_operator(Kernel("rbf", 0.5), rows, Run())
+    table = tabulate(operator, np.arange(1100), Run()).with_float32_blocks(Run())
+    qp, settings = c_classification(1 - y, 2, np.ones(1100), 1), Settings(TOL, -1, 1e8)
+    plan = make_plan(qp, table, settings.memory, Run())
+    plan = plan._replace(stages=[plan.stages[0]._replace(dtype=np.dtype(np.float32))])
+    beta, reference = np.zeros(1100), svm.SVC(gamma=0.5, tol=TOL).fit(rows, y)
+    solution = solve(qp, table, settings, Run(), plan=plan)
+    beta[qp.variables.rows] = solution.dual.beta
+    values = rbf_kernel(rows, gamma=0.5) @ beta + solution.residuals.offsets[0, 0]
+    assert solution.residuals.meet(TOL, is_convex=True).all()
+    assert_allclose(values, reference.decision_function(rows), atol=1e-4)
