@@ -1,6 +1,7 @@
 """Whatever is drawn, sharing the work gives scikit-learn's answer around the same estimator."""
 
 import warnings
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
+from sklearn import feature_selection, multiclass, multioutput
 from sklearn import model_selection as theirs
 from sklearn.base import BaseEstimator, TransformerMixin, is_classifier
 from sklearn.decomposition import PCA
@@ -21,6 +23,8 @@ from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardSca
 import dualgap as ours
 
 TOL = 1e-9
+MODULES = theirs, feature_selection, multiclass, multioutput
+THEIRS = SimpleNamespace(**{name: value for m in MODULES for name, value in vars(m).items()})
 
 
 class CubeRoot(TransformerMixin, BaseEstimator):
@@ -121,7 +125,7 @@ def draw(seed, kernels=("rbf", "rbf", "linear", "poly")):
 def both(call):
     """Return what `call` makes of our module and of scikit-learn's, or None if both refuse."""
     answers = []
-    for module in (ours, theirs):
+    for module in (ours, THEIRS):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             try:
@@ -201,3 +205,38 @@ def test_a_permutation_test(seed):
     if answers := both(lambda module: module.permutation_test_score(estimator, X, y, **options)):
         for found, expected in zip(*answers, strict=True):
             assert_allclose(found, expected, atol=2e-4)
+
+
+@pytest.mark.parametrize("seed", range(400, 415))
+def test_a_model_per_class_or_target(seed):
+    estimator, _, X, y, *_ = draw(seed)
+    name, method = "OneVsRestClassifier", ("decision_function", "predict")[seed % 2]
+    if not is_classifier(estimator):
+        name, method, y = "MultiOutputRegressor", "predict", np.column_stack([y, np.sin(y)])
+    elif seed % 3 == 0:
+        y = np.column_stack([np.asarray(y) == label for label in np.unique(y)])
+    if answers := both(lambda m: getattr(getattr(m, name)(estimator).fit(X, y), method)(X)):
+        found, expected = answers
+        assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
+        assert found.ravel().tolist() == pytest.approx(expected.ravel().tolist(), abs=2e-4)
+
+
+@pytest.mark.parametrize("seed", range(500, 515))
+def test_an_elimination(seed):
+    estimator, _, X, y, cv, groups, params, scoring = draw(seed, ["linear"])
+    options = {"step": 1 + seed % 2}
+    final = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+    vars(final).update(
+        {k: v for k, v in {"kernel": "linear", "nu": 0.8}.items() if k in vars(final)}
+    )
+    if final is not estimator:  # a selector's head must keep the features apart
+        estimator = Pipeline([("scaler", StandardScaler()), ("svm", final)])
+        options["importance_getter"] = "named_steps.svm.coef_"
+    if answers := both(lambda m: m.RFE(estimator, **options).fit(X, y, **params).ranking_):
+        assert_allclose(*answers)
+    options |= {"cv": cv, "scoring": scoring if isinstance(scoring, str) else None}
+    options |= {"min_features_to_select": 2}  # with fewer, w is often 0 and the scores are ties
+    if answers := both(
+        lambda m: m.RFECV(estimator, **options).fit(X, y, groups=groups).cv_results_
+    ):
+        assert_same_scores(*answers)
