@@ -1,5 +1,6 @@
 """Threads, BLAS limits and Ctrl-C."""
 
+import gc
 import signal
 import subprocess
 import sys
@@ -145,6 +146,9 @@ def test_ctrl_c_at_any_moment_leaves_blas_and_the_pool_as_they_were():
         for _ in range(10_000):
             work()
 
+    # Python drops an interrupt that lands in a callback: the collector's, or that which lists BLAS.
+    work()
+    gc.disable()
     try:
         with threadpool_limits(2, "blas"):
             before = blas_limits()
@@ -154,6 +158,7 @@ def test_ctrl_c_at_any_moment_leaves_blas_and_the_pool_as_they_were():
                 assert work() == [0, 3, 6]
             assert blas_limits() == before
     finally:
+        gc.enable()
         signal.signal(signal.SIGALRM, handler)
 
 
