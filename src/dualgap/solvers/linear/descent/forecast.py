@@ -28,7 +28,8 @@ def is_promising(history: list[Checkpoint], tol: float, budget: float, is_separa
         for gaps in (now.best_gaps, then.best_gaps)
     )
     progress = np.maximum(np.log(old_odds / odds), 0.02)
-    ahead = np.log(odds / tol) / progress * (now.work - then.work)
+    remaining = np.maximum(np.log(odds / tol), 0.3)  # a gap can also stick just above `tol`
+    ahead = remaining / progress * (now.work - then.work)
     # At first the duals only grow toward their bounds, at a steady pace.
     is_growing = (now.duals >= 1.5 * then.duals) & (now.best_gaps > 0.3)
     ahead = np.where(is_growing, 2 * now.work * (1 + odds), ahead)

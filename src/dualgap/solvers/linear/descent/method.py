@@ -175,7 +175,8 @@ class Descent:
         if bounds is None:
             begin(self.penalty, state)
         objective, violation = (bounds.primals[p], bounds.violations[p]) if bounds else (0.0, 0.0)
-        least_threshold = 0.3 * min(violation, scale)
+        # Weights that drift with their centres can move far from rows that were shrunk away.
+        least_threshold = (0.8 if state.proximal_weight > 0 else 0.3) * min(violation, scale)
         last = self.statuses[p]
         threshold, done = max(last.threshold, least_threshold), last.work
         count = activate(rows.y, rows.costs, loss, state, scores, threshold)
