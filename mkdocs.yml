@@ -16,25 +16,25 @@ nav:
       - guide/large-data.md
       - migrating.md
   - Reference:
-      - kernel.md
-      - linear.md
-      - scaling.md
-      - certificates.md
-      - search.md
-      - validation.md
-      - tables.md
-      - explaining.md
-      - plots.md
-      - model-files.md
-      - export.md
-      - command-line.md
-      - libsvm.md
+      - reference/kernel.md
+      - reference/linear.md
+      - reference/scaling.md
+      - reference/certificates.md
+      - reference/search.md
+      - reference/validation.md
+      - reference/tables.md
+      - reference/shapley.md
+      - reference/plots.md
+      - reference/model-files.md
+      - reference/export.md
+      - reference/command-line.md
+      - reference/libsvm.md
       - install.md
-      - api.md
+      - reference/api.md
       - performance.md
   - Theory:
-      - duality.md
-      - lagrange.md
+      - theory/duality.md
+      - theory/lagrange.md
       - architecture.md
 validation:
   anchors: warn
