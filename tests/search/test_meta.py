@@ -193,7 +193,8 @@ def test_cross_validated_elimination(case, tmp_path):
         kind(estimator, **options).fit(rows, y, **groups)
         for kind in (RFECV, feature_selection.RFECV)
     )
-    assert list(found.cv_results_) == list(expected.cv_results_)
+    names = list(expected.cv_results_)  # an older scikit-learn has fewer
+    assert [name for name in found.cv_results_ if name in names] == names
     for name, values in expected.cv_results_.items():
         assert found.cv_results_[name].dtype == values.dtype
         assert_allclose(found.cv_results_[name], values, atol=1e-4, err_msg=name)

@@ -86,6 +86,9 @@ class Eliminator(NamedTuple):
         data = check_data(estimator, X[train], self.y[train], self.data.weights[train])
         tested, features, found = X[test], np.arange(X.shape[1]), self._start()
         for step, count in self._steps():
+            if not (count or len(test)):  # nothing is wanted of the last fit
+                self.advance(1)
+                break
             estimator.adopt(n_features_in_=len(features))
             estimator.fit_data(data, with_time_limit(estimator, run))
             found.statuses.append(int(estimator.certificate_.codes.max()))

@@ -5,6 +5,7 @@ So it need not be thread-safe, and `np.random.seed` makes it repeatable.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import partial
 from itertools import chain, groupby
 from typing import Any
@@ -78,7 +79,7 @@ def _run_wave(folds: list[Fold], job: Job, n_jobs: int | None) -> Iterator[Outco
     with start_run(n_jobs) as run:
 
         def run_task(task: Task) -> list[Outcome]:
-            with config_context(**config):
+            with config_context(**config) if run.threads > 1 else nullcontext():
                 return task(run)
 
         if in_turn:  # each fit can still use every thread

@@ -16,6 +16,7 @@ from dualgap.engine.elimination import Elimination, Eliminator
 from dualgap.engine.heads import only_standardises
 from dualgap.engine.job import Sample, Split
 from dualgap.engine.plan import Fit, final_step, is_ours, plan
+from dualgap.engine.stacked.forms import has_few_rows
 from dualgap.estimators.inputs import check_data
 from dualgap.search.arguments import make_splits, make_splitter
 from dualgap.search.progress import progress_bar
@@ -60,7 +61,9 @@ class RFE(feature_selection.RFE):
             if not isinstance(wanted, Integral):
                 wanted = int(features * (0.5 if wanted is None else wanted))
             if 0 < wanted < features:
-                sizes, found = self._eliminate(fit, sample, wanted, [], reader, None)
+                sizes, found = self._eliminate(
+                    fit, sample, wanted, [_all_rows(sample)], reader, None
+                )
                 return self._keep(found[-1], len(sizes) - 1, sample)
         return super().fit(X, y, **fit_params)
 
@@ -96,16 +99,13 @@ class RFE(feature_selection.RFE):
         reader: Scoring,
         n_jobs: int | None,
     ) -> tuple[list[int], list[Elimination]]:
-        """Return each fit's number of features, and what became of `splits` and of all rows."""
+        """Return each fit's number of features, and what became of each of `splits`."""
         prefix, final = final_step(self.estimator)
         final.check_parameters()
         data = check_data(clone(final), *sample[:2], sample.params.get(f"{prefix}sample_weight"))
-        features, rows = data.X.shape[1], np.arange(sample.size)
+        features = data.X.shape[1]
         step = int(max(1, self.step * features) if self.step < 1 else self.step)
-        sizes, splits = (
-            [*range(features, least, -step), least],
-            [*splits, Split(-1, rows, rows[:0])],
-        )
+        sizes = [*range(features, least, -step), least]
         with (
             start_run(final.n_jobs if n_jobs is None else n_jobs) as run,
             progress_bar("Eliminating", self.verbose and len(sizes) * len(splits)) as advance,
@@ -153,8 +153,11 @@ class RFECV(feature_selection.RFECV, RFE):
         fit, sample = shared
         splitter = make_splitter(self.cv, self.estimator, sample.y)
         splits = list(make_splits(splitter, sample, params.get("groups")))
+        # With few rows, one more split costs next to nothing. Otherwise it waits for its length.
+        whole = [_all_rows(sample)] if has_few_rows(sample.X) else []
         least = self.min_features_to_select
-        sizes, (*folds, whole) = self._eliminate(fit, sample, least, splits, reader, self.n_jobs)
+        sizes, found = self._eliminate(fit, sample, least, splits + whole, reader, self.n_jobs)
+        folds = found[: len(splits)]
         scores = np.array(
             [[value.by_kind["test"] for value in each.values[::-1]] for each in folds]
         )
@@ -168,7 +171,12 @@ class RFECV(feature_selection.RFECV, RFE):
             **{f"split{k}_support": each == 1 for k, each in enumerate(rankings)},
             "n_features": np.array(sizes[::-1]),
         }
-        return self._keep(whole, fits[scores.sum(axis=0).argmax()], sample)
+        best = fits[scores.sum(axis=0).argmax()]
+        if not whole:
+            _, found = self._eliminate(
+                fit, sample, sizes[best], [_all_rows(sample)], reader, self.n_jobs
+            )
+        return self._keep(found[-1], best, sample)
 
     def as_rfe(self) -> RFE:
         """Return the fitted `RFE` that selects and predicts alike, without the scores."""
@@ -178,3 +186,8 @@ class RFECV(feature_selection.RFECV, RFE):
         own = {*self.get_params(deep=False), "cv_results_"}
         rfe.__dict__.update({name: value for name, value in vars(self).items() if name not in own})
         return rfe
+
+
+def _all_rows(sample: Sample) -> Split:
+    rows = np.arange(sample.size)
+    return Split(0, rows, rows[:0])

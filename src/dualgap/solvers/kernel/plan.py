@@ -26,7 +26,8 @@ FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 LARGEST_BLOCK = 3072  # variables; in a larger one, SMO spends its time on rows that hardly matter
 
 _WRITING = 1.6  # to store an entry and its mirror image in new memory
-_NEW_PAGES, _REUSED_BYTES = 3.0, 2**25  # what a larger array adds, as it comes from the system
+_NEW_PAGES = 3.0  # for the system to clear the place of an entry
+_CACHED_BYTES = 2**25
 _EXPENSIVE = 1.2  # an entry that costs more is worth keeping between blocks
 _ROUND_TRIPS = 1.5e6  # the interpreter's time in a decomposition
 _CALLS = 10  # the fewest that a decomposition makes to its operator
@@ -206,8 +207,11 @@ def table_pays(operator: KernelOperator, subproblems: int, rows: float, memory: 
     whole = 8 * operator.size**2
     if operator.is_stored or whole > _TABLE_SHARE * memory:
         return False
-    saving = 2 * (operator.cost - READING)  # an entry serves the solver, and then the certificate
-    writing = (operator.cost + _WRITING) / 2 + _NEW_PAGES * (whole > _REUSED_BYTES)
+    is_large = whole > _CACHED_BYTES  # then it is read from main memory, and written to new pages
+    saving = 2 * (
+        operator.cost - READING * (1 + is_large / 2)
+    )  # for the solver, and the certificate
+    writing = (operator.cost + _WRITING) / 2 + _NEW_PAGES * is_large
     return subproblems * rows * _guess_vectors(rows) * saving > operator.size**2 * writing
 
 
