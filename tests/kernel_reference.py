@@ -125,18 +125,20 @@ def awkward_problem(seed):
     return X, y, parameters
 
 
-def true_matrix(kernel, X):
+def true_matrix(kernel, X, columns=slice(None)):
     X = np.asarray(X.toarray() if sp.issparse(X) else X, np.longdouble)
     if kernel.name == "rbf":
-        return np.exp(-kernel.gamma * np.array([((X - row) ** 2).sum(axis=1) for row in X]))
+        return np.exp(
+            -kernel.gamma * np.array([((X - row) ** 2).sum(axis=1) for row in X[columns]])
+        ).T
     products = X @ X.T
     if kernel.name == "tanimoto":
         union = products.diagonal() + products.diagonal()[:, None] - products
-        return np.divide(products, union, out=np.ones_like(union), where=union > 0)
+        return np.divide(products, union, out=np.ones_like(union), where=union > 0)[:, columns]
     inner = kernel.gamma * products + kernel.coef0
     return {"linear": products, "poly": inner**kernel.degree, "sigmoid": np.tanh(inner)}[
         kernel.name
-    ]
+    ][:, columns]
 
 
 def awkward_rows(random, rows):
@@ -152,7 +154,7 @@ def awkward_rows(random, rows):
 def true_violation(model, X, y):
     signs, beta = np.where(y, 1, -1), np.zeros(len(y), np.longdouble)
     beta[model.support_] = model.dual_coef_[0]
-    gradient = signs - true_matrix(model.model_.kernel, X) @ beta
+    gradient = signs - true_matrix(model.model_.kernel, X, model.support_) @ beta[model.support_]
     rises, falls = beta < np.maximum(0, model.C * signs), beta > np.minimum(0, model.C * signs)
     offset = model.intercept_[0]
     return gradient[rises].max(initial=offset) - gradient[falls].min(initial=offset)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import sklearn
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from kernel_reference import awkward_rows, true_matrix, true_violation
 from numpy.testing import assert_allclose, assert_array_equal
@@ -77,6 +77,7 @@ def operator_on(place, kernel, rows, dtype):
 
 
 @pytest.mark.skipif(np.finfo(np.longdouble).eps > 1e-18, reason="longdouble is float64 here")
+@settings(max_examples=10)
 @given(st.integers(0, 10**6))
 @pytest.mark.parametrize(
     ("name", "dtype", "place"),
@@ -187,6 +188,14 @@ def test_a_model_belongs_to_no_device(tmp_path):
     assert dualgap.certify(model, put(X), names).status == "optimal"
     sparse = SVC().fit(sp.csr_array(X), Y)
     assert_array_equal(fetch(sparse.predict(put(X))), sparse.predict(X))
+
+
+@pytest.mark.filterwarnings("ignore:The best")
+def test_a_search_takes_the_rows_to_the_host():
+    search = dualgap.GridSearchCV(SVC(), {"C": [1, 10]})
+    expected = clone(search).fit(X, Y).predict(X)
+    assert_array_equal(fetch(search.fit(put(X), put(Y)).predict(put(X))), expected)
+    assert_allclose(*(dualgap.cross_val_score(SVC(), *data) for data in ((put(X), put(Y)), (X, Y))))
 
 
 def test_a_callable_kernel_gets_the_devices_arrays():

@@ -67,7 +67,7 @@ class ClusterOperator(KernelOperator):
         twin = copy.copy(self)
         twin.dtype, twin.cost = dtype, self.cost * dtype.itemsize / self.dtype.itemsize
         twin.error_scales, twin.has_relative_errors = twin._scales(), dtype == np.float32
-        twin.is_exact = dtype == np.float64
+        twin.is_exact = dtype == np.float64  # the copy may have kept this operator's answer
         return twin
 
     def products(self, request: Request, weights: Floats, run: Run) -> Floats:

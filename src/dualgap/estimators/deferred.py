@@ -50,6 +50,7 @@ def aligned(*values: Any) -> tuple[Any, ...]:
 
 def computed(*values: Any) -> tuple[Any, ...]:
     """Return `values` in local memory. Dask's are computed in one go, so they stay aligned."""
+    values = tuple(map(on_host, values))
     if not any(map(is_dask, values)):
         return values
     import dask

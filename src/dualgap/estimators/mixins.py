@@ -5,7 +5,7 @@ from typing import Any
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 
-from dualgap.estimators.deferred import aligned, computed, on_host
+from dualgap.estimators.deferred import aligned, computed
 
 
 class Classifier(ClassifierMixin):
@@ -40,4 +40,4 @@ def _predictions(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[An
         each.to_dask_array() if hasattr(each, "to_dask_array") else each
         for each in (y, sample_weight)
     )
-    return tuple(map(on_host, computed(y, estimator.predict(X), sample_weight)))
+    return computed(y, estimator.predict(X), sample_weight)
