@@ -63,7 +63,7 @@ def write_data(rows, features=10):
 
 
 def seconds(command):
-    return best_time(partial(subprocess.run, command, check=True, capture_output=True))[0]
+    return best_time(partial(subprocess.run, command, check=True, capture_output=True))
 
 
 def main():

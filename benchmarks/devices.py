@@ -11,6 +11,7 @@ import time
 
 import numpy as np
 import sklearn
+from data import mixture
 from scipy.spatial.distance import cdist
 
 from dualgap import SVC, SVR, OneClassSVM
@@ -45,13 +46,8 @@ def mover(library):
 
 
 def clusters(rows, features, classes):
-    """Return float32 rows near 30 overlapping clusters in 16 dimensions, and their classes."""
-    random = np.random.default_rng(0)
-    cluster = random.integers(30, size=rows)
-    hidden = random.standard_normal((30, 16))[cluster] + random.standard_normal((rows, 16))
-    axes = np.linalg.qr(random.standard_normal((features, 16)))[0].T
-    noise = random.standard_normal((rows, features), np.float32) / features**0.5
-    return (hidden.astype("f4") @ axes.astype("f4") + noise), cluster % classes
+    X, y = mixture(rows, features, classes)
+    return X.astype(np.float32), y
 
 
 def share_of_bound(put, X, dtype):

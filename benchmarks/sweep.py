@@ -3,54 +3,34 @@
     python benchmarks/sweep.py            # everything; about ten minutes
     python benchmarks/sweep.py SVR wide   # only the cases whose names have all of these words
 
-Each line gives our time, scikit-learn's, and their ratio. The ten worst ratios come last.
-`commands.py` does the same for the commands.
+Each line gives the ratio, our time and scikit-learn's, as processor time on one thread. The ten
+worst ratios come last. scikit-learn is stopped once it is well behind, and `>` marks that ratio as
+a lower bound. Each case runs in a forked process, so this does not run on Windows.
 """
 
-import io
+import multiprocessing
 import pickle
+import signal
 import sys
 import tempfile
+import time
 import warnings
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
-from sklearn import (
-    calibration,
-    ensemble,
-    feature_selection,
-    model_selection,
-    multiclass,
-    pipeline,
-    svm,
-)
+from data import clusters, words
+from jobs import scikit_learn
+from sklearn import calibration, compose, ensemble, metrics, pipeline, preprocessing, svm
 from sklearn.kernel_approximation import Nystroem
+from threadpoolctl import threadpool_limits
 from timing import best_time
 
 import dualgap
 
-
-def clusters(rows, features, classes=2, spread=1.0):
-    rng = np.random.default_rng(0)
-    y = rng.permutation(rows) % classes
-    centres = rng.normal(size=(classes, features)) * 2 / np.sqrt(features) / spread
-    return centres[y] + rng.normal(size=(rows, features)), y
-
-
-def words(rows, features, classes=2):
-    rng = np.random.default_rng(0)
-    y = rng.permutation(rows) % classes
-    columns = (features ** rng.random((rows, 40))).astype(int) + y[:, None] * (
-        rng.random((rows, 40)) < 0.5
-    )
-    entries = (
-        np.full(columns.size, 40**-0.5),
-        (np.arange(rows).repeat(40), columns.ravel() % features),
-    )
-    return sp.csr_matrix(entries, (rows, features)), y
+OUR_LIMIT = 20  # seconds for one operation
+LEAD = 2  # scikit-learn has this many times our seconds, and one more
 
 
 def laid_out(convert):
@@ -62,6 +42,7 @@ SHAPES = {
     "100x2": partial(clusters, 100, 2),
     "100x20": partial(clusters, 100, 20, 3),
     "wide 100x100000": partial(clusters, 100, 100_000),
+    "wide 100x5000": partial(clusters, 100, 5000),
     "3000x2": partial(clusters, 3000, 2),
     "3000x20": partial(clusters, 3000, 20),
     "wide 3000x500": partial(clusters, 3000, 500),
@@ -78,112 +59,200 @@ SHAPES = {
     "easy 100000x5": partial(clusters, 100_000, 5, 2, 0.25),
     "100000x20": partial(clusters, 100_000, 20, 2, 0.6),
 }
-EVERYWHERE = [("SVC", {}), ("LinearSVC", {})]
+KERNEL_MODELS = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "NystroemSVC", "NystroemSVR")
+MODELS = (*KERNEL_MODELS, "LinearSVC", "LinearSVR", "HingeClassifier")
 VARIANTS = [
-    *((name, {}) for name in ("NuSVC", "SVR", "NuSVR", "OneClassSVM", "LinearSVR")),
-    ("HingeClassifier", {}),
-    ("NystroemSVC", {}),
-    *(("SVC", {"C": C}) for C in (0.001, 1000)),
-    *(("SVC", {"gamma": gamma}) for gamma in (1e-4, 10)),
+    *((name, {"gamma": 10}) for name in KERNEL_MODELS),  # a sharp kernel
+    ("SVC", {"gamma": 1e-4}),
     *(("SVC", {"kernel": kernel}) for kernel in ("linear", "poly", "sigmoid")),
-    ("SVC", {"probability": True}),
-    *(("LinearSVC", {"C": C}) for C in (0.001, 1000)),
+    *((name, {"C": C}) for name in ("SVC", "LinearSVC") for C in (0.001, 1000)),
+    *((name, {"probability": True}) for name in ("SVC", "LinearSVC")),
 ]
-WITH_VARIANTS = ("100x20", "3000x2", "3000x20", "easy 3000x20", "sparse 3000x100000")
-COUNTERPARTS = {  # the nearest that scikit-learn has
-    "HingeClassifier": lambda X: svm.LinearSVC(
-        multi_class="crammer_singer", C=1 / (2 * dualgap.HingeClassifier().reg * X.shape[0])
-    ),
-    "NystroemSVC": lambda X: pipeline.make_pipeline(
-        Nystroem(n_components=min(dualgap.NystroemSVC().n_components, X.shape[0])), svm.LinearSVC()
-    ),
-}
+WITH_VARIANTS = ("100x20", "3000x2", "easy 3000x20", "sparse 3000x100000")
+WITH_EVERY_MODEL = (*WITH_VARIANTS, "wide 100x100000", "wide 3000x500", "easy 100000x5")
+GRID = {"C": [0.1, 1, 10], "gamma": [0.01, 0.1]}
 WRAPPERS = {
-    "RFE": lambda m: feature_selection.RFE(m.SVC(kernel="linear", C=0.1), step=4),
-    "OneVsRest": lambda m: multiclass.OneVsRestClassifier(m.SVC()),
+    "RFE": lambda m: m.RFE(m.SVC(kernel="linear", C=0.1), step=0.2),
+    "RFECV": lambda m: m.RFECV(m.LinearSVC(), step=0.2),
+    "OneVsRestClassifier": lambda m: m.OneVsRestClassifier(m.SVC()),
+    "GridSearchCV": lambda m: m.GridSearchCV(m.SVC(), GRID),
+    "RandomizedSearchCV": lambda m: m.RandomizedSearchCV(m.SVC(), GRID, n_iter=3, random_state=0),
     "Bagging": lambda m: ensemble.BaggingClassifier(m.SVC(), random_state=0),
     "Calibrated": lambda m: calibration.CalibratedClassifierCV(m.SVC()),
-    "GridSearchCV": lambda m: (dualgap if m is dualgap else model_selection).GridSearchCV(
-        m.SVC(), {"C": [0.1, 1, 10], "gamma": [0.01, 0.1]}, n_jobs=-1
-    ),
 }
 
 
-def operations(module, name, parameters, X, y):
+def counterpart(name, parameters, X):
+    """Return the nearest that scikit-learn has to one of our models."""
+    if name == "HingeClassifier":
+        C = 1 / (2 * dualgap.HingeClassifier().reg * X.shape[0])
+        return svm.LinearSVC(multi_class="crammer_singer", C=C)
+    if name.startswith("Nystroem"):
+        rank = min(getattr(dualgap, name)().n_components, X.shape[0])
+        linear = svm.LinearSVC() if name == "NystroemSVC" else svm.LinearSVR(epsilon=0.1)
+        return pipeline.make_pipeline(Nystroem(n_components=rank, **parameters), linear)
+    if name == "LinearSVC" and "probability" in parameters:
+        return calibration.CalibratedClassifierCV(svm.LinearSVC(), ensemble=False)
+    return getattr(svm, name)(**parameters)
+
+
+def uses(model, X, y):
     """Yield each operation's name and work. `fit` comes first, and the rest use its model."""
-    is_new = not hasattr(module, name)
-    model = COUNTERPARTS[name](X) if is_new else getattr(module, name)(**parameters)
-    yield "fit", lambda: model.fit(X, y)
-    batch, row = X[: 100 if len(set(y)) > 100 else 1000], X[:1]
-    yield "predict", lambda: model.predict(batch)
-    yield "predict one", lambda: model.predict(row)
-    for method in ("decision_function", "predict_proba"):
+    yield "fit", partial(model.fit, X, y)
+    batch = X[: 100 if y.max() > 100 else 1000]
+    yield "predict one", partial(model.predict, X[:1])
+    for method in ("predict", "decision_function", "predict_proba"):
         if hasattr(model, method):
             yield method, partial(getattr(model, method), batch)
 
 
-def wrapped(module, wrapper, X, y):
-    if wrapper == "cross_val_score":
-        yield "fit", lambda: model_selection.cross_val_score(module.SVC(), X, y, n_jobs=-1)
-    else:
-        yield "fit", lambda: WRAPPERS[wrapper](module).fit(X, y)
+def plain(name, parameters, library, X, y):
+    if library is dualgap:
+        return uses(getattr(dualgap, name)(**parameters), X, y)
+    return uses(counterpart(name, parameters, X), X, y)
 
 
-def tiny_fits(module, name, X, y):
-    """A new estimator and other rows each time, as in a permutation test."""
-    subsets = np.random.default_rng(0).random((10_000, len(y))).argsort()[:, :60]
-
-    def fit_all():
-        for rows in subsets:
-            getattr(module, name)().fit(X[rows], y[rows])
-
-    yield "10,000 fits of 60 rows", fit_all
+def wrapped(name, library, X, y):
+    return uses(WRAPPERS[name](library), X, y)
 
 
-def our_own(module, X, y):
-    """Operations that scikit-learn lacks, beside what its users do instead."""
-    model, values = module.SVC().fit(X, y), np.logspace(-2, 2, 20)
-    path = Path(tempfile.gettempdir()) / "dualgap-sweep.model"
-    if module is dualgap:
-        yield "certify (beside a fit)", lambda: dualgap.certify(model, X, y)
-        yield "path (beside 20 fits)", lambda: dualgap.regularization_path(model, X, y, values)
-        yield "save (beside pickle)", lambda: dualgap.save(model, path)
-        yield "load (beside pickle)", lambda: dualgap.load(path)
-    else:
-        yield "", lambda: model.fit(X, y)
-        yield "", lambda: [svm.SVC(C=C).fit(X, y).score(X, y) for C in values]
-        yield "", lambda: path.with_suffix(".pickle").write_bytes(pickle.dumps(model))
-        yield "", lambda: pickle.load(io.BytesIO(path.with_suffix(".pickle").read_bytes()))
+def outputs(library, X, y):
+    return uses(library.MultiOutputRegressor(library.SVR()), X, np.c_[y, y == 0, y * y])
+
+
+def validation(library, X, y):
+    for name in ("cross_validate", "cross_val_score", "cross_val_predict"):
+        yield name, partial(getattr(library, name), library.SVC(), X, y)
+    test = partial(library.permutation_test_score, n_permutations=3)
+    yield "permutation_test_score", partial(test, library.SVC(), X, y)
+
+
+def tiny_fits(name, library, X, y):
+    """A new estimator and other rows each time, as in a loop of the user's."""
+    subsets = np.random.default_rng(0).random((300, len(y))).argsort()[:, :60]
+    yield "300 fits", lambda: [getattr(library, name)().fit(X[rows], y[rows]) for rows in subsets]
+
+
+def tables(library, X, y):
+    table = pd.DataFrame(X).add_prefix("x").assign(site=np.array(["north", "south"])[y % 2])
+    categories, numbers = (preprocessing.OneHotEncoder(), ["site"]), preprocessing.StandardScaler()
+    theirs = compose.make_column_transformer(categories, remainder=numbers)
+    encoder = dualgap.TableEncoder() if library is dualgap else theirs
+    yield "fit", partial(encoder.fit, table)
+    yield "transform", partial(encoder.transform, table)
+    yield "transform one", partial(encoder.transform, table[:1])
+
+
+def tools(library, X, y):
+    """Our other functions, each beside what scikit-learn's users do, or else beside a fit."""
+    model, values = library.SVC().fit(X, y), np.logspace(-2, 2, 5)
+    refit, weights = partial(model.fit, X, y), np.ones((X.shape[1], 3))
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model")
+        pairs = {
+            "save, beside pickle": (
+                partial(dualgap.save, model, path),
+                lambda: path.write_bytes(pickle.dumps(model)),
+            ),
+            "load, beside pickle": (
+                partial(dualgap.load, path),
+                lambda: pickle.loads(path.read_bytes()),
+            ),
+            "l1_min_c": (partial(dualgap.l1_min_c, X, y), partial(svm.l1_min_c, X, y)),
+            "multiclass_hinge_loss": (
+                partial(dualgap.multiclass_hinge_loss, weights, X, y),
+                lambda: metrics.hinge_loss(y, (X @ weights)[:, 0] if y.max() < 2 else X @ weights),
+            ),
+            "certify, beside a fit": (partial(dualgap.certify, model, X, y), refit),
+            "to_sklearn, beside a fit": (partial(dualgap.to_sklearn, model), refit),
+            "to_onnx, beside a fit": (partial(dualgap.to_onnx, model), refit),
+            "compress, beside a fit": (partial(dualgap.compress, model, X, 20), refit),
+            "shapley_values, beside 2,000 predictions": (
+                partial(dualgap.shapley_values, model, X[:1], X[:10]),
+                partial(model.decision_function, X[np.arange(2000) % len(y)]),
+            ),
+            "regularization_path, beside its fits": (
+                partial(dualgap.regularization_path, model, X, y, values),
+                lambda: [svm.SVC(C=C).fit(X, y).score(X, y) for C in values],
+            ),
+        }
+        for name, (ours, theirs) in pairs.items():
+            yield name, ours if library is dualgap else theirs
 
 
 def cases():
+    """Yield each case's shape, its title, and its operations as a function of `library, X, y`."""
     for shape in SHAPES:
-        for name, parameters in EVERYWHERE + VARIANTS * (shape in WITH_VARIANTS):
-            settings = " ".join(f"{key}={value}" for key, value in parameters.items())
-            yield shape, f"{name} {settings}", partial(operations, name=name, parameters=parameters)
-    for shape in ("100x20", "3000x20"):
-        for wrapper in (*WRAPPERS, "cross_val_score"):
-            yield shape, f"wrapped {wrapper}", partial(wrapped, wrapper=wrapper)
-        yield shape, "own", our_own
+        names = MODELS if shape in WITH_EVERY_MODEL else ("SVC", "LinearSVC")
+        for name, parameters in [(name, {}) for name in names] + VARIANTS * (
+            shape in WITH_VARIANTS
+        ):
+            settings = [f"{key}={value}" for key, value in parameters.items()]
+            yield shape, " ".join([name, *settings]), partial(plain, name, parameters)
+    for shape in ("100x20", "3000x20", "wide 100x5000"):
+        for name in WRAPPERS:
+            yield shape, name, partial(wrapped, name)
+        yield shape, "MultiOutputRegressor", outputs
+        yield shape, "TableEncoder", tables
+        yield shape, "validation", validation
+        yield shape, "tools", tools
     for name in ("SVC", "LinearSVC"):
-        yield "100x20", f"loop {name}", partial(tiny_fits, name=name)
+        yield "100x20", f"loop {name}", partial(tiny_fits, name)
+
+
+def measure(operations, limit_of):
+    """Return each operation's seconds. One that overruns its limit has None, and is the last."""
+
+    def work():
+        for name, operation in operations:
+            if limit := limit_of(name):
+                messages.put((name, None))
+                # Only a signal can stop LIBSVM. This one counts processor time, and kills.
+                signal.setitimer(signal.ITIMER_PROF, limit)
+                messages.put((name, best_time(operation, 0.02, time.process_time)))
+                signal.setitimer(signal.ITIMER_PROF, 0)
+
+    context = multiprocessing.get_context("fork")
+    messages, times = context.SimpleQueue(), {}
+    process = context.Process(target=work)
+    process.start()
+    process.join()
+    if process.exitcode not in (0, -signal.SIGPROF):
+        raise RuntimeError(f"The case failed with exit code {process.exitcode}.")
+    while not messages.empty():
+        times.update([messages.get()])
+    return times
+
+
+def compare(title, operations, X, y):
+    """Print a line for each operation, and yield those that are no lower bounds, by ratio."""
+    ours = measure(operations(dualgap, X, y), lambda name: OUR_LIMIT)
+    limits = {name: LEAD * seconds + 1 for name, seconds in ours.items() if seconds}
+    theirs = measure(operations(scikit_learn(), X, y), limits.get)
+    for name, seconds in ours.items():
+        if seconds is None:
+            ratio, line = 0, f"dualgap was stopped after {OUR_LIMIT} s"
+        elif name in theirs:
+            # The limit may have ended the second of two calls.
+            peer = theirs[name] or max(limits[name] - 1, limits[name] / 2)
+            ratio, mark = peer / seconds, " " if theirs[name] else ">"
+            line = f"{mark}{ratio:7.2f}x {seconds:9.5f} s {peer:9.5f} s"
+        else:
+            continue
+        print(line := f"{line}  {title}: {name}", flush=True)
+        if not line.startswith(">"):
+            yield ratio, line
 
 
 def main():
     warnings.simplefilter("ignore")
+    threadpool_limits(1)
+    for name in MODELS:  # so that each forked process need not load the code again
+        getattr(dualgap, name)().fit(*clusters(300, 5))
     lines = []
-    for shape, title, make in cases():
-        if not set(sys.argv[1:]) <= set(f"{shape} {title}".split()):
-            continue
-        X, y = SHAPES[shape]()
-        pairs = zip(make(dualgap, X=X, y=y), make(svm, X=X, y=y), strict=True)
-        for (operation, ours), (_, theirs) in pairs:
-            ours()  # compiles, the first time
-            seconds, peer = best_time(ours, 0.1)[0], best_time(theirs, 0.1)[0]
-            name = f"{shape}: {title} {operation}"
-            line = f"{peer / seconds:7.2f}x {seconds:9.5f} s {peer:9.5f} s  {name}"
-            lines.append((peer / seconds, line))
-            print(line, flush=True)
+    for shape, title, operations in cases():
+        if set(sys.argv[1:]) <= {*shape.split(), *title.split()}:
+            lines.extend(compare(f"{shape} {title}", operations, *SHAPES[shape]()))
     print("\nThe worst ratios:", *(line for _, line in sorted(lines)[:10]), sep="\n")
 
 
