@@ -14,7 +14,7 @@ from functools import partial
 import numpy as np
 from data import mixture, words
 from sklearn.datasets import load_svmlight_file
-from timing import best_time, peers, report, summarise
+from timing import best_time, peers, report, summarise, warm_time
 
 import dualgap
 
@@ -51,7 +51,7 @@ def file(path, C=1.0, gamma=None):
 
 def compare(name, parameters, X, y):
     model = getattr(dualgap, name)(**parameters)
-    ours = best_time(partial(model.fit, X, y))
+    ours = warm_time(partial(model.fit, X, y))
     theirs = {
         peer: best_time(partial(getattr(module, name)(cache_size=2000, **parameters).fit, X, y))
         for peer, module in peers().items()

@@ -14,7 +14,7 @@ import numpy as np
 from data import clusters, mixture, words
 from sklearn import datasets, feature_selection, model_selection, multiclass, multioutput, svm
 from sklearn.preprocessing import scale
-from timing import best_time, peers, report, summarise
+from timing import peers, report, summarise, warm_time
 
 import dualgap
 
@@ -34,7 +34,7 @@ def leave_one_out(library):
 def permutations(library):
     X, y = clusters(100, 2000, spread=0.5)
     model = library.SVC(kernel="linear")
-    return library.permutation_test_score(model, X, y, n_permutations=500, n_jobs=-1)[0]
+    return library.permutation_test_score(model, X, y, n_permutations=200, n_jobs=-1)[0]
 
 
 def elimination(library):
@@ -44,15 +44,15 @@ def elimination(library):
 
 
 def many_labels(library):
-    X, topic = words(3000, 20_000, 30)
-    labels = np.eye(30, dtype=int)[topic] | np.eye(30, dtype=int)[topic // 2]
+    X, topic = words(2000, 20_000, 20)
+    labels = np.eye(20, dtype=int)[topic] | np.eye(20, dtype=int)[topic // 2]
     model = library.OneVsRestClassifier(library.SVC(C=10), n_jobs=-1).fit(X, labels)
     return (model.predict(X[:200]) == labels[:200]).mean()
 
 
 def search(library):
-    grid = {"C": np.logspace(-1, 2, 4), "gamma": np.logspace(-3, -1, 5)}
-    return library.GridSearchCV(library.SVC(), grid, n_jobs=-1).fit(*mixture(4000, 20)).best_score_
+    grid = {"C": np.logspace(-1, 2, 4), "gamma": np.logspace(-2, 0, 5)}
+    return library.GridSearchCV(library.SVC(), grid, n_jobs=-1).fit(*mixture(3000, 20)).best_score_
 
 
 JOBS = {
@@ -62,7 +62,7 @@ JOBS = {
 
 def measure(job, library):
     scores = []
-    return best_time(lambda: scores.append(job(library))), scores[-1]
+    return warm_time(lambda: scores.append(job(library))), scores[-1]
 
 
 def compare(name):

@@ -5,7 +5,7 @@
 
 Each line gives the ratio, our time and scikit-learn's, as processor time on one thread. The ten
 worst ratios come last. scikit-learn is stopped once it is well behind, and `>` marks that ratio as
-a lower bound. Each case runs in a forked process, so this does not run on Windows.
+a lower bound. It is stopped in a forked process, so this does not run on Windows.
 """
 
 import multiprocessing
@@ -29,8 +29,7 @@ from timing import best_time
 
 import dualgap
 
-OUR_LIMIT = 20  # seconds for one operation
-LEAD = 2  # scikit-learn has this many times our seconds, and one more
+LEAD = 1.5  # scikit-learn may be stopped once it takes this many times as long
 
 
 def laid_out(convert):
@@ -200,17 +199,20 @@ def cases():
         yield "100x20", f"loop {name}", partial(tiny_fits, name)
 
 
-def measure(operations, limit_of):
+def seconds(work):
+    return best_time(work, 0.01, time.thread_time)
+
+
+def within_limits(operations, limits):
     """Return each operation's seconds. One that overruns its limit has None, and is the last."""
 
     def work():
         for name, operation in operations:
-            if limit := limit_of(name):
-                messages.put((name, None))
-                # Only a signal can stop LIBSVM. This one counts processor time, and kills.
-                signal.setitimer(signal.ITIMER_PROF, limit)
-                messages.put((name, best_time(operation, 0.02, time.process_time)))
-                signal.setitimer(signal.ITIMER_PROF, 0)
+            messages.put((name, None))
+            # Only a signal can stop LIBSVM. This one counts processor time, and kills.
+            signal.setitimer(signal.ITIMER_PROF, limits[name])
+            messages.put((name, seconds(operation)))
+            signal.setitimer(signal.ITIMER_PROF, 0)
 
     context = multiprocessing.get_context("fork")
     messages, times = context.SimpleQueue(), {}
@@ -218,37 +220,33 @@ def measure(operations, limit_of):
     process.start()
     process.join()
     if process.exitcode not in (0, -signal.SIGPROF):
-        raise RuntimeError(f"The case failed with exit code {process.exitcode}.")
+        raise RuntimeError(f"scikit-learn's process failed with exit code {process.exitcode}.")
     while not messages.empty():
         times.update([messages.get()])
     return times
 
 
 def compare(title, operations, X, y):
-    """Print a line for each operation, and yield those that are no lower bounds, by ratio."""
-    ours = measure(operations(dualgap, X, y), lambda name: OUR_LIMIT)
-    limits = {name: LEAD * seconds + 1 for name, seconds in ours.items() if seconds}
-    theirs = measure(operations(scikit_learn(), X, y), limits.get)
-    for name, seconds in ours.items():
-        if seconds is None:
-            ratio, line = 0, f"dualgap was stopped after {OUR_LIMIT} s"
-        elif name in theirs:
-            # The limit may have ended the second of two calls.
-            peer = theirs[name] or max(limits[name] - 1, limits[name] / 2)
-            ratio, mark = peer / seconds, " " if theirs[name] else ">"
-            line = f"{mark}{ratio:7.2f}x {seconds:9.5f} s {peer:9.5f} s"
-        else:
-            continue
-        print(line := f"{line}  {title}: {name}", flush=True)
-        if not line.startswith(">"):
+    """Print a line for each operation. Yield the ratio and the line, unless it is a lower bound."""
+    ours = {name: seconds(work) for name, work in operations(dualgap, X, y)}
+    limits = {name: 2 * LEAD * own + 0.5 for name, own in ours.items()}
+    peers = (pair for pair in operations(scikit_learn(), X, y) if pair[0] in ours)
+    if X.size < 5000:  # too small to take long, and a fork would cost more than the work
+        theirs = {name: seconds(work) for name, work in peers}
+    else:
+        theirs = within_limits(peers, limits)
+    for name, finished in theirs.items():
+        peer = finished or limits[name] / 2  # the limit may have ended a second call
+        ratio, mark = peer / ours[name], " " if finished else ">"
+        line = f"{mark}{ratio:7.2f}x {ours[name]:9.5f} s {peer:9.5f} s  {title}: {name}"
+        print(line, flush=True)
+        if finished:
             yield ratio, line
 
 
 def main():
     warnings.simplefilter("ignore")
     threadpool_limits(1)
-    for name in MODELS:  # so that each forked process need not load the code again
-        getattr(dualgap, name)().fit(*clusters(300, 5))
     lines = []
     for shape, title, operations in cases():
         if set(sys.argv[1:]) <= {*shape.split(), *title.split()}:

@@ -9,7 +9,7 @@ from functools import partial
 
 import joblib
 from data import mixture, words
-from timing import best_time
+from timing import warm_time
 
 from dualgap import SVC, SVR, GridSearchCV, LinearSVC, NystroemSVC
 
@@ -33,7 +33,7 @@ def main(rows=40_000):
     for n_jobs in sorted({cores, *(2**power for power in range(cores.bit_length()))}):
         print(f"n_jobs={n_jobs}")
         for name, work in cases(int(rows), n_jobs):
-            seconds = best_time(work)
+            seconds = warm_time(work)
             speed_up = alone.setdefault(name, seconds) / seconds
             print(f"{speed_up:8.2f}x {seconds:9.4f} s  {name}", flush=True)
 

@@ -18,6 +18,12 @@ def best_time(work, budget=1.0, clock=time.perf_counter):
     return min(times)
 
 
+def warm_time(work):
+    """Return the best time of `work` after a first call, which may compile or start workers."""
+    work()
+    return best_time(work)
+
+
 def peers():
     """Return scikit-learn's `svm` module, and scikit-learn-intelex's if it is installed."""
     names = [name for name in ("sklearn", "sklearnex") if importlib.util.find_spec(name)]
