@@ -145,7 +145,7 @@ def tables(library, X, y):
 def tools(library, X, y):
     """Our other functions, each beside what scikit-learn's users do, or else beside a fit."""
     model, values = library.SVC().fit(X, y), np.logspace(-2, 2, 5)
-    refit, weights = partial(model.fit, X, y), np.ones((X.shape[1], 3))
+    refit, weights = partial(model.fit, X, y), np.ones((y.max() + 1, X.shape[1]))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model")
         pairs = {
@@ -160,7 +160,7 @@ def tools(library, X, y):
             "l1_min_c": (partial(dualgap.l1_min_c, X, y), partial(svm.l1_min_c, X, y)),
             "multiclass_hinge_loss": (
                 partial(dualgap.multiclass_hinge_loss, weights, X, y),
-                lambda: metrics.hinge_loss(y, (X @ weights)[:, 0] if y.max() < 2 else X @ weights),
+                lambda: metrics.hinge_loss(y, X @ weights.T if y.max() > 1 else X @ weights[1]),
             ),
             "certify, beside a fit": (partial(dualgap.certify, model, X, y), refit),
             "to_sklearn, beside a fit": (partial(dualgap.to_sklearn, model), refit),
