@@ -108,7 +108,7 @@ def test_bad_sparse_rows_are_refused(entry, message):
 @pytest.mark.parametrize("rows", [1, 7, 127, 300])
 @pytest.mark.parametrize("classes", [2, 25])
 def test_sparse_rows_of_any_number_get_the_values_of_dense_ones(rows, classes):
-    X = sp.random_array((700, 3000), density=0.004, format="csr", random_state=0)
+    X = sp.csr_array(sp.random(700, 3000, density=0.004, random_state=0))
     model = SVC(gamma=0.5, decision_function_shape="ovo").fit(X[:400], np.arange(400) % classes)
     twin = to_sklearn(model)
     assert_allclose(
@@ -183,14 +183,19 @@ def test_meta_estimators_and_metadata_routing():
         CalibratedClassifierCV(SVC(), cv=3),
     ):
         assert model.fit(X, y).score(X, y) > 0.8
-    selector = SelectFromModel(SVC(kernel="linear"))
-    assert_array_equal(
-        selector.fit(sp.csr_matrix(X), y).get_support(), selector.fit(X, y).get_support()
-    )
     with sklearn.config_context(enable_metadata_routing=True):
         model = SVC().set_fit_request(sample_weight=True).set_score_request(sample_weight=False)
         without_one = cross_val_score(model, X, y, params={"sample_weight": y > 0})
     assert without_one.mean() < 0.7
+
+
+def test_features_are_selected_from_sparse_rows_as_from_dense_ones():
+    pytest.importorskip("sklearn", minversion="1.9")  # older selectors fail on any sparse coef_
+    X, y = blobs(classes=3)
+    selector = SelectFromModel(SVC(kernel="linear"))
+    assert_array_equal(
+        selector.fit(sp.csr_matrix(X), y).get_support(), selector.fit(X, y).get_support()
+    )
 
 
 def test_verbose_shows_the_violation(capsys):
