@@ -55,7 +55,7 @@ def reached_and_optimum(model, X, y, weights):
     limits = [] if model.fit_intercept else [b == 0]
     if getattr(model, "max_norm", None):
         assert np.linalg.norm(coef, axis=1).max() <= model.max_norm * (1 + 1e-12)
-        limits.append(cp.norm(W, axis=1) <= model.max_norm)
+        limits += [cp.norm(row) <= model.max_norm for row in W]
     assert model.fit_intercept or not intercept.any()
     reached = objective(model, X, y, weights, cp.Constant(coef), cp.Constant(intercept)).value
     problem = cp.Problem(cp.Minimize(objective(model, X, y, weights, W, b)), limits)
