@@ -135,6 +135,15 @@ def compute_row(source: Source, row: int, panel: Panel, out: Floats) -> None:
         finish_row(source, row, source, members, panel.norms, out[: len(members)])
 
 
+@inlined
+def run_length(places: Indices) -> int:
+    """Return how many of the first `places` are consecutive."""
+    length = 0
+    while length < len(places) and places[length] == places[0] + length:
+        length += 1
+    return length
+
+
 def panel_size(members: int, depth: int) -> int:
     """Return the most items of memory that `load_panel` needs, if `depth` bounds the slots."""
     lanes = STRIP_BYTES // 4

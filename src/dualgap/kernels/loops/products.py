@@ -14,7 +14,7 @@ from dualgap.core.compiled import compiled, inlined
 from dualgap.core.linalg import axpy
 from dualgap.core.rows import RowMatrix, extent, signed, unsigned
 from dualgap.kernels.functions import PLAIN
-from dualgap.kernels.loops.panels import compute_row, load_panel
+from dualgap.kernels.loops.panels import compute_row, load_panel, run_length
 from dualgap.kernels.loops.source import Source
 from dualgap.kernels.request import Request, first_segment
 
@@ -38,7 +38,7 @@ def add_table_products(
     segment, is_plain = first_segment(request, first), table.formula.kind == PLAIN
     while first < last:
         end = min(first + STRETCH, last, request.row_bounds[segment + 1])
-        run = _run_length(request.rows[first:end]) if is_plain and table.table_factor == 1 else 0
+        run = run_length(request.rows[first:end]) if is_plain and table.table_factor == 1 else 0
         is_in_place = run >= min(_LONG_RUN, end - first)
         stop = first + run if is_in_place else end
         start, finish = request.column_bounds[segment], request.column_bounds[segment + 1]
@@ -64,15 +64,6 @@ def add_table_products(
                 _add_four(weights[output, k:finish], rows, sums[output, first:stop])
         segment += stop == request.row_bounds[segment + 1]
         first = stop
-
-
-@inlined
-def _run_length(places: Indices) -> int:
-    """Return how many of the first `places` are consecutive."""
-    length = 0
-    while length < len(places) and places[length] == places[0] + length:
-        length += 1
-    return length
 
 
 @inlined

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from dualgap.core.arrays import Floats, Indices
 from dualgap.core.compiled import inlined, leaf
-from dualgap.kernels.loops.panels import Panel, compute_row, load_panel
+from dualgap.core.rows import extent, signed
+from dualgap.kernels.functions import PLAIN
+from dualgap.kernels.loops.panels import Panel, compute_row, load_panel, run_length
 from dualgap.kernels.loops.source import Source
 
 _HELD, _COMPUTED, _CAPACITY = range(3)
@@ -18,7 +20,8 @@ class RowCache(NamedTuple):
 
     Attributes
     ----------
-    places : each member's place among the rows held, or −1
+    values : the memory after the panel, or the source's table if its rows serve as they are
+    places : where each member's row starts in `values`, or −1
     counts : the rows held now, computed ever, and that there is room for
     """
 
@@ -35,11 +38,23 @@ def open_rows(
 ) -> RowCache:
     """Return an empty cache in `memory`. `integers` has room for three more than the members."""
     panel = load_panel(source, members, memory, slots)
-    cache = RowCache(source, panel, panel.rest, integers[3 : 3 + len(members)], integers[:3])
+    is_in_place = serves_in_place(source, members)
+    values = source.rows.values if is_in_place else panel.rest
+    cache = RowCache(source, panel, values, integers[3 : 3 + len(members)], integers[:3])
     cache.counts[_COMPUTED] = 0
     _forget(cache)
     leave_free(cache, 0)
+    if is_in_place:
+        for k in range(len(members)):
+            cache.places[k] = signed(extent(source.rows, members[k])[0]) + members[0]
     return cache
+
+
+@inlined
+def serves_in_place(source: Source, members: Indices) -> bool:
+    """Tell whether the members' rows are unbroken stretches of a table of entries."""
+    is_table = source.formula.kind == PLAIN and source.table_factor == 1
+    return is_table and run_length(members) == len(members)
 
 
 @inlined
@@ -49,28 +64,28 @@ def fetch(cache: RowCache, member: int, may_forget: bool) -> int:
         _forget(cache)
     if cache.places[member] < 0:
         _compute(cache, member)
-    return cache.places[member] * len(cache.panel.norms)
+    return cache.places[member]
 
 
 @inlined
 def release(cache: RowCache, member: int) -> None:
     """Give up a member's row if it is the newest, so that the next lands in the CPU's cache."""
-    if cache.places[member] == cache.counts[_HELD] - 1:
+    if cache.places[member] == (cache.counts[_HELD] - 1) * len(cache.panel.norms):
         cache.places[member] = -1
         cache.counts[_HELD] -= 1
 
 
 @inlined
 def leave_free(cache: RowCache, size: int) -> None:
-    """Keep the rows out of the last `size` bytes of `values`, from the next `fetch` on."""
-    memory = cache.values
+    """Keep the rows out of the last `size` bytes of the memory, from the next `fetch` on."""
+    memory = cache.panel.rest
     cache.counts[_CAPACITY] = (len(memory) - size // memory.itemsize) // len(cache.panel.norms)
 
 
 @inlined
 def spare_bytes(cache: RowCache) -> int:
     """Return the most that `leave_free` can be asked for: the cache needs two rows."""
-    return (len(cache.values) - 2 * len(cache.panel.norms)) * cache.values.itemsize
+    return (len(cache.panel.rest) - 2 * len(cache.panel.norms)) * cache.values.itemsize
 
 
 @inlined
@@ -81,10 +96,8 @@ def rows_computed(cache: RowCache) -> int:
 
 @leaf
 def _compute(cache: RowCache, member: int) -> None:
-    panel, place = cache.panel, cache.counts[_HELD]
-    compute_row(
-        cache.source, panel.members[member], panel, cache.values[place * len(panel.norms) :]
-    )
+    panel, place = cache.panel, cache.counts[_HELD] * len(cache.panel.norms)
+    compute_row(cache.source, panel.members[member], panel, cache.values[place:])
     cache.places[member] = place
     cache.counts[_HELD] += 1
     cache.counts[_COMPUTED] += 1

@@ -182,9 +182,14 @@ def _add_tile(
     lanes, (outputs, step) = lanes_of(tile), weights.shape
     partial, done, used = tile[HEIGHT * lanes :], 0, (unsigned((1 << height) - 1),)
     while done < outputs:
-        row, count = weights[done], _AT_ONCE if done + _AT_ONCE <= outputs else 1
+        row, count = (
+            weights[done],
+            _AT_ONCE if done + _AT_ONCE <= outputs else min(outputs - done, 2),
+        )
         if count == 1:
             multiply_dense(row, (top,), used, tile, live, False, partial)
+        elif count == 2:
+            multiply_dense(row, (top, top + step), used, tile, live, False, partial)
         else:
             firsts = top, top + step, top + 2 * step, top + 3 * step, top + 4 * step, top + 5 * step
             multiply_dense(row, firsts, used, tile, live, False, partial)

@@ -26,6 +26,7 @@ from dualgap.kernels.loops.row_cache import (
     leave_free,
     open_rows,
     rows_computed,
+    serves_in_place,
     spare_bytes,
 )
 from dualgap.kernels.loops.source import Source
@@ -134,14 +135,18 @@ def _solve_shrunk(
     scratch: Scratch,
 ) -> None:
     """Work on the variables that are in a violating pair, until shrinking anew would pay."""
-    size, offsets = _shrink(block, places, scratch)
+    size, offsets = _shrink(block, places, False, scratch)
+    if 3 * size > 2 * len(places) and serves_in_place(source, places):  # which saves more
+        size, offsets = _shrink(block, places, True, scratch)
     active, order, members = part_of(scratch.active, 0, size), scratch.order, scratch.members
     rows = open_rows(source, members[:size], scratch.rows, scratch.slots, scratch.cached)
     opened, row_cost = work.spent[index], len(places) * (2 + rows.panel.depth / 6)
     work.spent[index] += 10 * len(places)
     while _advance(active, rows, tol, work, index, scratch):
         # Shrinking anew means computing the rows again, so it waits until they have paid off.
-        if work.spent[index] > min(pause, opened + 6 * rows_computed(rows) * row_cost):
+        if work.spent[index] > min(
+            pause, opened + 6 * (rows_computed(rows) or size / 4) * row_cost
+        ):
             break
 
     # The variables that were left out learn of the net change.
@@ -161,8 +166,10 @@ def _solve_shrunk(
         block.gradient[order[size + k]] -= sums[k]
 
 
-@inlined
-def _shrink(block: Block, places: Indices, scratch: Scratch) -> tuple[int, tuple[float, float]]:
+@leaf
+def _shrink(
+    block: Block, places: Indices, keeps_all: bool, scratch: Scratch
+) -> tuple[int, tuple[float, float]]:
     """Copy the variables that are in a violating pair, and order those first. Count them.
 
     Their gradients are measured from each group's offset, which saves the digits of float32.
@@ -173,7 +180,9 @@ def _shrink(block: Block, places: Indices, scratch: Scratch) -> tuple[int, tuple
     for k in range(len(beta)):
         top, bottom = limits[group[k]]
         could_rise = (beta[k] < high[k]) & (gradient[k] >= min(top, bottom))
-        is_active = could_rise | ((beta[k] > low[k]) & (gradient[k] <= max(top, bottom)))
+        is_active = (
+            keeps_all | could_rise | ((beta[k] > low[k]) & (gradient[k] <= max(top, bottom)))
+        )
         size, end = size + is_active, end - (not is_active)
         place = unsigned(size - 1 if is_active else end)
         scratch.order[place], scratch.members[place] = k, places[k]
