@@ -17,15 +17,15 @@ from dualgap.kernels.request import Request
 from dualgap.kernels.shortcuts import leaves, prediction
 from dualgap.kernels.shortcuts.sharp import SkippingOperator
 from dualgap.kernels.shortcuts.smooth import LowRankOperator
-from dualgap.solvers.kernel import plan
+from dualgap.solvers.kernel import planner
 
 
 @pytest.fixture(autouse=True, scope="module")
 def small_is_large():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(leaves, "_LEAF", 64)
-        patch.setattr(plan, "LARGEST_BLOCK", 300)
-        patch.setattr(plan, "_TABLE_SHARE", 0)
+        patch.setattr(planner, "LARGEST_BLOCK", 300)
+        patch.setattr(planner, "_TABLE_SHARE", 0)
         patch.setattr(shortcuts, "affordable_rank", lambda *_: 150)
         patch.setattr(prediction, "_FEWEST_ROWS", 500)
         for module in (shortcuts, prediction):

@@ -25,7 +25,7 @@ from dualgap.kernels.backends.table import TableOperator, tabulate
 from dualgap.kernels.functions import Kernel
 from dualgap.problems.kernel.builders import c_classification, epsilon_regression
 from dualgap.solvers.kernel.decremental import Tableau
-from dualgap.solvers.kernel.plan import make_plan
+from dualgap.solvers.kernel.planner import make_plan
 from dualgap.solvers.kernel.solve import Settings, solve
 from dualgap.solvers.kernel.training import training_operator
 

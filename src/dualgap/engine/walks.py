@@ -20,7 +20,7 @@ from dualgap.kernels.functions import Kernel
 from dualgap.kernels.operator import KernelOperator
 from dualgap.kernels.shared import SharedProducts
 from dualgap.problems.kernel.qp import Dual
-from dualgap.solvers.kernel.plan import table_pays
+from dualgap.solvers.kernel.planner import table_pays
 from dualgap.solvers.kernel.training import training_operator
 
 _TINY_ROWS = 200  # whose table takes less time than a call to the operator

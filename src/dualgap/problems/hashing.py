@@ -3,10 +3,10 @@
 import numpy as np
 import scipy.sparse as sp
 
-from dualgap.core.arrays import Floats, Indices, Rows, spans
+from dualgap.core.arrays import Indices, Rows, spans
 
 
-def row_keys(X: Rows, y: Floats, seed: int) -> Indices:
+def row_keys(X: Rows, y: np.ndarray, seed: int) -> Indices:
     """Return a seeded 64-bit hash of each row and its target."""
     keys = np.empty(len(y), np.uint64)
     for rows in spans(len(y), 2**15 * len(y) // max(X.size, 1)):

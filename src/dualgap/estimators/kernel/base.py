@@ -27,7 +27,7 @@ from dualgap.problems.kernel.model import KernelModel
 from dualgap.problems.kernel.qp import Dual, DualQP, Formulation
 from dualgap.problems.kernel.starts import grown
 from dualgap.solvers.kernel.direct import NotSeparableError
-from dualgap.solvers.kernel.plan import make_plan
+from dualgap.solvers.kernel.planner import make_plan
 from dualgap.solvers.kernel.solve import Settings, Start
 from dualgap.solvers.kernel.training import Trained, default_memory, train, training_operator
 

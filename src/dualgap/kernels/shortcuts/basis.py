@@ -35,7 +35,8 @@ class Basis(NamedTuple):
     def of(cls, operator: KernelOperator, most: int) -> "Basis | None":
         """Pivot on a sample of a matrix whose diagonal is 1. Give up at `most` landmarks."""
         sample = np.arange(0, operator.size, operator.size // (6 * most + 200) + 1)
-        factor, residuals, pivots = np.empty((most, len(sample))), np.ones(len(sample)), []
+        factor, residuals = np.empty((most, len(sample))), np.ones(len(sample))
+        pivots: list[np.intp] = []
         means: list[float] = []
         while residuals[pivot := residuals.argmax()] > _TOLERANCE:
             means.append(residuals.mean())

@@ -22,7 +22,8 @@ class Leaves(NamedTuple):
     @classmethod
     def of(cls, X: Floats) -> "Leaves":
         """Split the dense rows `X` at the mean of the widest feature, again and again."""
-        largest, pending, members = max(_LEAF, 2 * len(X) // _MOST_LEAVES), [np.arange(len(X))], []
+        largest, pending = max(_LEAF, 2 * len(X) // _MOST_LEAVES), [np.arange(len(X))]
+        members: list[Indices] = []
         while pending:
             rows = pending.pop()
             if len(rows) <= largest:

@@ -1,1 +1,1 @@
-"""The one solver of the kernel QP. `training.py` is the way in, and `plan.py` says how it works."""
+"""The solver of the kernel QP. `training.py` is the way in, and `planner.py` picks the method."""

@@ -20,7 +20,8 @@ from dualgap.problems.kernel.residuals import GAP_PER_TOL, Residuals
 from dualgap.problems.kernel.starts import feasible_near
 from dualgap.solvers.kernel.decomposition import Decomposition
 from dualgap.solvers.kernel.direct import EVERYONE, DirectSolver, NotSeparableError
-from dualgap.solvers.kernel.plan import FLOAT64, Method, Plan, Stage, Storage, make_plan
+from dualgap.solvers.kernel.plan import FLOAT64, Method, Plan, Stage, Storage
+from dualgap.solvers.kernel.planner import make_plan
 from dualgap.solvers.kernel.work import Work
 
 _ATTEMPTS = 12  # times to go on from a solution that falls short
