@@ -77,7 +77,7 @@ def _on_blocks(blocks: list[RowBlock], function: Callable[..., Any], *arguments:
 
 
 def _on_rows(
-    blocks: list[RowBlock], masks: tuple[Indices], batch: int, prepare: Prepare, *arguments: Any
+    blocks: list[RowBlock], masks: tuple[Any, ...], batch: int, prepare: Prepare, *arguments: Any
 ) -> Any:
     with single_threaded_blas():
         function, results = prepare(*arguments), []
