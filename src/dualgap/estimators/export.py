@@ -29,7 +29,7 @@ def to_sklearn(model: Any) -> Any:
     """Return a copy of `model` in which each of our estimators is scikit-learn's.
 
     Decision values are equal. A kernel model's probabilities are coupled by LIBSVM's iteration and
-    are not levelled, so they can differ from ours. Where scikit-learn's class has no probabilities,
+    need not agree with `predict`, unlike ours. Where scikit-learn's class has no probabilities,
     they are lost, with a warning. A `HingeClassifier` becomes a `LinearSVC` that predicts alike.
 
     Parameters
