@@ -214,9 +214,9 @@ def test_rounding_does_not_choose_an_undetermined_intercept():
     assert np.ptp([fit.intercept_ for fit in fits]) < 1e-5
 
 
-@pytest.mark.parametrize("rows", [150, 1000])
-def test_a_linear_one_class_model_around_the_origin_is_zero_and_optimal(rows):
+@pytest.mark.parametrize(("rows", "nu"), [(150, 0.5), (1000, 0.5), (5000, 0.02)])
+def test_a_linear_one_class_model_around_the_origin_is_zero_and_optimal(rows, nu):
     X = np.random.default_rng(0).normal(size=(rows, 5))
-    model = OneClassSVM(kernel="linear").fit(X)
+    model = OneClassSVM(kernel="linear", nu=nu).fit(X)
     assert model.certificate_.status == "optimal"
     assert_allclose(model.coef_, 0, atol=1e-8)

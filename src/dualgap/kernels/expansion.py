@@ -19,7 +19,7 @@ from dualgap.kernels.functions import Kernel
 from dualgap.kernels.operator import KernelOperator
 from dualgap.kernels.rounding import UNDERFLOW
 
-_BATCH_VALUES = 2**20  # the most sums, or features, that one batch of rows holds
+_BATCH_VALUES = 2**22  # the most sums, or features, that one batch of rows holds
 _BATCH_WORK = 2e6  # nanoseconds; enough that the interpreter's share of a batch is small
 _LONE_WORK = 5e4  # nanoseconds of work below which BLAS wakes no threads of its own
 _SHARED_WORK = 5e5  # nanoseconds of work that repay waking another thread

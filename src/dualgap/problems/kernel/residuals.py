@@ -179,14 +179,14 @@ def _objectives(
     """Return the primal, the dual, `‖w‖²`, and the size beside which these have been rounded."""
     (rows, linear, low, high, group), beta = program.variables, dual.beta
     scores, gain, square, size, mass = scratch[0, : last - first], 0.0, 0.0, 0.0, 0.0
-    spread = largest = 0.0
+    spread = largest = room = 0.0
     for i in range(first, last):
         diagonal = abs(program.diagonal[unsigned(rows[i])])
         scores[i - first] = dual.outputs[i] + offsets[unsigned(group[i])]
         gain += linear[i] * beta[i]
         square += dual.outputs[i] * beta[i]
         size += abs(linear[i] * beta[i])
-        mass += abs(beta[i])
+        mass, room = mass + abs(beta[i]), room + high[i] - low[i]
         spread, largest = spread + diagonal * beta[i] ** 2, max(largest, diagonal)
     losses, multiple = Losses(linear[first:last], low[first:last], high[first:last], scores), 1.0
     if program.classifies and square >= 0:
@@ -194,7 +194,7 @@ def _objectives(
     primal = 0.5 * multiple**2 * square + multiple * shift + total_loss(losses, multiple)
     lower, size = gain - 0.5 * square, size or mass * np.sqrt(largest * spread)
     # An offset margin covers the worst rounding, and each row pays for it.
-    rounding = 100 * _EPSILON * (mass**2 * largest if program.offset_margin else size)
+    rounding = 100 * _EPSILON * (mass * room * largest if program.offset_margin else size)
     if max(abs(primal), abs(lower)) <= rounding:
         primal = lower = 0.0  # both are rounding
     return primal, lower, square, size

@@ -47,6 +47,7 @@ from dualgap.solvers.kernel.subproblem.smo import (
 from dualgap.solvers.kernel.work import Work
 
 MOST_FREE = 2000  # beyond this, one factorisation would keep Ctrl-C waiting
+_FEW_FREE = 32  # these end on a Newton step, so that a small model does not depend on the path
 _CALL_WORK = 1.5e8  # a call returns after about this much, so that Python can see Ctrl-C
 
 
@@ -212,8 +213,9 @@ def _advance(
         free[count] = k
         count += (block.low[k] < block.beta[k]) & (block.beta[k] < block.high[k])
     room = min(newton_memory(count, count), spare_bytes(rows) // 8)
-    is_due = steps and work.credit[index] > newton_cost(count, size)
-    if is_due and 2 < count <= MOST_FREE and room >= newton_memory(count, count // 8):
+    is_last = steps < limit and count <= _FEW_FREE
+    is_due = steps and (is_last or work.credit[index] > newton_cost(count, size))
+    if is_due and 1 < count <= MOST_FREE and room >= newton_memory(count, count // 8):
         spent = newton_cost(count, size) + _newton(block, rows, free[:count], room, scratch)
         work.spent[index] += spent
         work.credit[index] = min(work.credit[index] - spent, 0.0)
