@@ -17,6 +17,7 @@ from dualgap.estimators.kernel.choice import USED_PARAMETERS
 from dualgap.kernels.functions import Kernel
 
 _NEARLY_ALL = 0.95  # the share of the rows in a fit, from which the fit to all is a good start
+_MOST_CLASSES = 128  # with more, a model finds the values of all pairs much sooner
 _TINY = 800  # rows × fits in a batch; with fewer it is mostly Python, and threads would queue
 
 
@@ -32,7 +33,7 @@ def run_batches(
         targets = Targets.of(folds[0])
         for fold in folds:
             design = Design.of(fold, targets)
-            is_suited = design.has_every_class()
+            is_suited = design.has_every_class() & (len(targets.classes) <= _MOST_CLASSES)
             if kind is SquaredHingeForm:  # a bootstrap's repeated rows need diagonals of their own
                 weights = design.weights
                 is_suited &= ((weights == 0) | (weights == weights.max(axis=0))).all(axis=1)
