@@ -17,7 +17,7 @@ test: .venv/dev
 	PYTHONPATH=$(CURDIR)/.venv/wheel $(PYTEST)
 
 # Compiled loops are seen only with the JIT off, where only small problems end soon.
-UNCOMPILED := tests/kernel/test_methods.py tests/linear/test_optimum.py tests/linear/test_objective.py
+UNCOMPILED := tests/solvers/kernel/test_methods.py tests/solvers/linear/test_optimum.py tests/solvers/linear/test_objective.py
 
 coverage: .venv/dev
 	$(PYTEST) --cov --cov-report=

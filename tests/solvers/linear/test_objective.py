@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from linear.references import blobs
+from linear_reference import blobs
 from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
 from sklearn.svm import SVC

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from linear.references import assert_brackets_optimum, blobs, reached_and_optimum
+from linear_reference import assert_brackets_optimum, blobs, reached_and_optimum
 from sklearn.exceptions import ConvergenceWarning
 
 from dualgap import HingeClassifier, LinearSVC, LinearSVR
