@@ -21,6 +21,9 @@ class ArrowSeries(Series):
     @classmethod
     def of(cls, cells: Any) -> Self:
         """Return a pandas or polars series, an array or a list as a column."""
+        kind = getattr(cells, "dtype", None)
+        if isinstance(kind, np.dtype) and kind.kind in "fiu" and hasattr(cells, "to_numpy"):
+            cells = cells.to_numpy()  # pandas' own way to Arrow parses two versions for each column
         try:
             is_arrow = hasattr(cells, "__arrow_c_stream__")
             return cls(pa.chunked_array(cells if is_arrow else [pa.array(cells, from_pandas=True)]))

@@ -110,7 +110,9 @@ def _support(model: Any, data: Data) -> Indices:
         support = np.flatnonzero(data.weights).take(support, mode="clip")
     is_same = support.max(initial=0) < data.X.shape[0]
     if is_same and vectors.shape[0]:
-        difference = sp.csr_array(data.X[support]) - sp.csr_array(vectors)
+        rows = data.X[support]
+        layout = sp.csr_array if sp.issparse(rows) or sp.issparse(vectors) else np.asarray
+        difference = layout(rows) - layout(vectors)
         is_same = abs(difference).max() <= 1e-6 * abs(vectors).max()
     if not is_same or not data.weights[support].all():
         raise InputError(
