@@ -143,3 +143,11 @@ def test_rows_that_died_with_their_worker(client, on_round):
     on_round(killer(client, 2))
     with pytest.raises(ClusterError, match="cannot compute again"):
         SVC().fit(rows, np.r_[LABELS[::2], LABELS[1::2]])
+
+
+def test_a_small_table_of_many_classes_takes_few_rounds(client, on_round):
+    labels, rounds = np.arange(len(X)) % 12, []
+    on_round(rounds.append)
+    model = SVC().fit(da.from_array(X, chunks=100), labels)
+    assert len(rounds) < 10
+    assert_allclose(model.dual_coef_, SVC().fit(X, labels).dual_coef_, atol=1e-9)

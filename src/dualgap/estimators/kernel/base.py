@@ -1,6 +1,7 @@
 """What the five kernel estimators share."""
 
 import sys
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -94,6 +95,9 @@ class KernelEstimator(Estimator):
         from dualgap.estimators.sharded import by_row, shard_variance
 
         kernel, data = choose_kernel(self, summary, shard_variance), by_row(summary)
+        # Each pair of classes would take rounds of its own, and most rows are support vectors.
+        if len(data.classes) > 4 and 8 * data.X.size <= self.settings(data.X).memory:
+            return self.fit_data(replace(data, X=data.X[np.arange(len(data.y))]), run)
         self.fit_operator(data, kernel, ClusterOperator(kernel, data.X), run)
 
     def fit_operator(
