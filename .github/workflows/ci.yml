@@ -37,6 +37,8 @@ jobs:
 
   oldest:
     runs-on: ubuntu-latest
+    env:
+      SCIPY_ARRAY_API: "1" # or scikit-learn 1.6's test tools refuse to load
     steps:
       - uses: actions/checkout@v4
       - uses: astral-sh/setup-uv@v6

@@ -45,6 +45,8 @@ def test_every_kind_of_table_gives_the_same_features():
     for rows in (FRAME.iloc[:, ::-1], FRAME.astype(str), FRAME.to_dict("list"), FRAME.to_numpy()):
         assert abs(encoder.transform(rows) - expected).max() < 1e-9
     assert abs(encoder.transform(FRAME.iloc[7].to_dict()) - expected[7]).max() == 0
+    absent, blank = (encoder.transform(FRAME.iloc[7].to_dict() | {"note": v}) for v in (None, ""))
+    assert abs(absent - blank).max() == 0
     assert encoder.transform(FRAME[:0]).shape == (0, expected.shape[1])
     pd.testing.assert_frame_equal(FRAME, before)
 

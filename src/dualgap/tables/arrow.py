@@ -70,6 +70,8 @@ class ArrowSeries(Series):
             values = pa.chunked_array([_decoded(chunk) for chunk in values.chunks])
         elif pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
             values = pa.chunked_array([[_text(cell) for cell in values.to_pylist()]], pa.string())
+        elif pa.types.is_null(kind):  # no cell has a value
+            values = values.cast(pa.string())
         encoded = values.dictionary_encode(null_encoding="encode").combine_chunks()
         pool = encoded.dictionary
         # NumPy prints the shortest digits of a float32, and Python those of a float64.
