@@ -69,7 +69,7 @@ def test_every_form_of_rows_gives_the_same(form):
 
 
 def test_the_teaching_forms_agree(capsys):
-    forms = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "hinge_three_ways.py"))
+    forms = runpy.run_path(str(Path(__file__).parents[3] / "examples" / "hinge_three_ways.py"))
     expected = multiclass_hinge_loss(W, X, y, delta=0.5)
     for name in ("with_two_loops", "with_one_loop", "with_no_loop"):
         loss, gradient = forms[name](W, X, y, 0.5)
