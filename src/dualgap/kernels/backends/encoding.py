@@ -121,7 +121,12 @@ class Points(NamedTuple):
         counts = self.counts if rows is None else self.counts[rows]
         n_rows, n_features, is_dense = len(counts), self.X.shape[1], self.encoding.is_dense
         words = mask_words(n_features) * is_dense
-        masks = np.empty(n_rows * words, np.uint64)
+        masks = np.zeros(n_rows * words, np.uint64)
+        is_unchanged = is_dense and transform.scale == 1 and not transform.origin.any()
+        if is_unchanged and rows is None and self.X.dtype == dtype:  # so no copy is needed
+            bits = np.packbits(self.X != 0, axis=1, bitorder="little")
+            masks.view(np.uint8).reshape(n_rows, 8 * words)[:, : bits.shape[1]] = bits
+            return RowMatrix.of(self.X), masks
         if is_dense:
             values, indices, indptr = np.empty(n_rows * n_features, dtype), NO_INDICES, NO_INDPTR
         else:
