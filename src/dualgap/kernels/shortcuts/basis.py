@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dualgap.core.arrays import Floats, Indices, spans
-from dualgap.kernels.operator import KernelOperator
+from dualgap.kernels.backends.points import PointsOperator
 from dualgap.kernels.rounding import FLOAT64_UNIT
 
 _TOLERANCE = 3e-7  # the squared distance from the span that pivoting leaves in its sample
@@ -32,9 +32,13 @@ class Basis(NamedTuple):
     growth: float
 
     @classmethod
-    def of(cls, operator: KernelOperator, most: int) -> "Basis | None":
+    def of(cls, operator: PointsOperator, most: int) -> "Basis | None":
         """Pivot on a sample of a matrix whose diagonal is 1. Give up at `most` landmarks."""
         sample = np.arange(0, operator.size, operator.size // (6 * most + 200) + 1)
+        among, places = (
+            PointsOperator(operator.measured(operator.points.X[sample])),
+            np.arange(len(sample)),
+        )
         factor, residuals = np.empty((most, len(sample))), np.ones(len(sample))
         pivots: list[np.intp] = []
         means: list[float] = []
@@ -43,9 +47,7 @@ class Basis(NamedTuple):
             if not _may_reach(means, most):
                 return None
             rank = len(pivots)
-            row = (
-                operator.entries(sample[[pivot]], sample)[0] - factor[:rank, pivot] @ factor[:rank]
-            )
+            row = among.entries(places[[pivot]], places)[0] - factor[:rank, pivot] @ factor[:rank]
             row[pivot] += _RIDGE
             factor[rank] = row / np.sqrt(row[pivot])
             residuals -= factor[rank] ** 2

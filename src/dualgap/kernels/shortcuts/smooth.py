@@ -6,6 +6,7 @@ import numpy as np
 
 from dualgap.core.arrays import Floats, Indices, spans
 from dualgap.core.run import Run
+from dualgap.kernels.backends.points import PointsOperator
 from dualgap.kernels.operator import KernelOperator, Wrapper
 from dualgap.kernels.request import Request
 from dualgap.kernels.rounding import FLOAT64_UNIT
@@ -37,11 +38,11 @@ class LowRankOperator(Wrapper):
         self.running = [_RunningProduct(exact, basis.landmarks) for _ in range(2)]
 
     @classmethod
-    def of(cls, operator: KernelOperator, most: int, run: Run) -> "LowRankOperator | None":
+    def of(cls, operator: PointsOperator, most: int, run: Run) -> "LowRankOperator | None":
         """Return the short cut for an RBF `operator`, if `most` landmarks are enough."""
-        exact = operator.prepared(np.dtype(np.float64), run)
-        if (basis := Basis.of(exact, most)) is None:
+        if (basis := Basis.of(operator, most)) is None:
             return None
+        exact = operator.prepared(np.dtype(np.float64), run)
 
         def measure(rows: slice) -> Floats:
             run.check_deadline()
