@@ -205,7 +205,7 @@ def share(
     Where the result depends on the cuts, make them `is_fixed`: then it does not on the threads.
     """
     if nanoseconds < 2 * _TASK:
-        return [task(iter((range(length),)))]
+        return [task(iter([range(length)] if length else []))]
     count = int(min(nanoseconds / _TASK, _FIXED_TASKS if is_fixed else 8 * run.threads - 7))
     step = 64 * int(np.ceil(length / 64 / max(count, nanoseconds / _PIECE)))  # whole strips
     starts = range(0, length, step)[::-1]  # in a triangle, the last pieces are the longest
