@@ -17,11 +17,12 @@ test: .venv/dev
 	PYTHONPATH=$(CURDIR)/.venv/wheel $(PYTEST)
 
 # Compiled loops are seen only with the JIT off, where only small problems end soon.
+# NumPy then warns of the divisions by 0 that machine code does in silence.
 UNCOMPILED := tests/solvers/kernel/test_methods.py tests/solvers/linear/test_optimum.py tests/solvers/linear/test_objective.py
 
 coverage: .venv/dev
 	$(PYTEST) --cov --cov-report=
-	NUMBA_DISABLE_JIT=1 $(BIN)/pytest -q $(UNCOMPILED) --cov --cov-append --cov-fail-under=90
+	NUMBA_DISABLE_JIT=1 $(BIN)/pytest -q -W ignore::RuntimeWarning $(UNCOMPILED) --cov --cov-append --cov-fail-under=90
 
 lint: .venv/dev
 	$(BIN)/ruff check .

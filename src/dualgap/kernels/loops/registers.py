@@ -40,7 +40,9 @@ def multiply_dense(
     vectors = strip[: len(strip) // lanes * lanes].reshape(-1, lanes)[features]
     for row, first in enumerate(firsts):
         own = out[row * lanes : (row + 1) * lanes]
-        own[:] = values[int(first) + features] @ vectors + (own if adds else 0)
+        # `values` may be the first row of a matrix, and `first` may lie in a later one.
+        flat = np.lib.stride_tricks.as_strided(values, (int(first) + 64 * len(masks),))
+        own[:] = flat[int(first) + features] @ vectors + (own if adds else 0)
 
 
 def multiply_sparse(
