@@ -49,6 +49,12 @@ def spans(length: int, step: int) -> list[slice]:
     return [slice(length * k // count, length * (k + 1) // count) for k in range(count)]
 
 
+def ranges(firsts: Indices, lengths: Indices) -> Indices:
+    """Return `range(first, first + length)` for each of them, one after another."""
+    shifts = (firsts - lengths.cumsum() + lengths).repeat(lengths)
+    return np.arange(len(shifts)) + shifts
+
+
 def order_of(labels: Indices) -> Indices:
     """Return the stable order of `labels`, which count from 0. NumPy radix-sorts narrow types."""
     if len(labels) > 1000:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dualgap.core.arrays import Floats, Indices, order_of, spans
+from dualgap.core.arrays import Floats, order_of, ranges, spans
 from dualgap.core.run import Run
 from dualgap.kernels.backends.points import PointsOperator
 from dualgap.kernels.operator import KernelOperator, Wrapper
@@ -73,7 +73,7 @@ class SkippingOperator(Wrapper):
         def multiply(leaves: slice) -> None:
             is_listed = self.is_near[leaves][:, used] * heights[leaves, None] > 0
             listed = used[is_listed.nonzero()[1]]
-            places = _ranges(firsts[listed], widths[listed])
+            places = ranges(firsts[listed], widths[listed])
             bounds = row_bounds[leaves.start : leaves.stop + 1]
             own = by_row[bounds[0] : bounds[-1]]
             column_bounds = np.append(0, (is_listed @ widths[used]).cumsum())
@@ -83,8 +83,3 @@ class SkippingOperator(Wrapper):
         count = int(lengths.sum() // _MOST_LISTED) + 2
         run.map(multiply, spans(len(heights), -(-len(heights) // count)))
         return sums
-
-
-def _ranges(firsts: Indices, lengths: Indices) -> Indices:
-    """Return `range(first, first + length)` for each of them, one after another."""
-    return np.arange(lengths.sum()) + (firsts - lengths.cumsum() + lengths).repeat(lengths)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dualgap.core.arrays import Floats, Indices, order_of
+from dualgap.core.arrays import Floats, Indices, order_of, ranges
 from dualgap.core.data import Data
 from dualgap.core.errors import InputError
 from dualgap.kernels.operator import KernelOperator
@@ -142,7 +142,7 @@ def _pair_rows(
     sides = (class_pairs(classes) if pairs is None else pairs).ravel()
     sizes = counts[sides]
     ends = sizes.cumsum()
-    places = np.arange(ends[-1]) + (counts.cumsum()[sides] - ends).repeat(sizes)
+    places = ranges(counts.cumsum()[sides] - sizes, sizes)
     signs = np.ones(len(sides))
     signs[1::2] = -1
     return rows[places], signs.repeat(sizes), np.concatenate([[0], ends[1::2]])

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dualgap.core.arrays import Floats, IndexVector, Indices, MaskVector, Vector
+from dualgap.core.arrays import Floats, IndexVector, Indices, MaskVector, Vector, ranges
 from dualgap.core.lazy import lazy
 
 
@@ -103,7 +103,7 @@ class DualQP:
         bounds = np.append(0, sizes.cumsum())
         chosen: Indices | slice = slice(self.bounds[first], self.bounds[last + 1])
         if last - first >= len(subproblems):
-            chosen = np.arange(bounds[-1]) + (self.bounds[subproblems] - bounds[:-1]).repeat(sizes)
+            chosen = ranges(self.bounds[subproblems], sizes)
         return self._on(chosen, self.start[chosen], bounds), chosen
 
     def restricted(self, chosen: Indices, beta: Floats) -> "DualQP":
